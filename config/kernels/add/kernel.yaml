@@ -1,0 +1,12 @@
+parameters: {n: 2**20}
+arguments:
+  n: {type: int64}
+  a: {shape: [n]}
+  b: {shape: [n]}
+  c: {shape: [n], intent: out}
+flops: n
+reference: reference.py
+variants:
+  # One source. Opening a parallel region takes longer than a whole pass over L1.
+  serial: {source: add.c, extra_flags: -fopenmp-simd}
+  openmp: {source: add.c, extra_flags: -fopenmp}

@@ -1,0 +1,2 @@
+def reference(a):
+    return {"b": a}

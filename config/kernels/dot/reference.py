@@ -1,0 +1,2 @@
+def reference(x, y):
+    return {"return": x @ y}

@@ -1,0 +1,2 @@
+def reference(s, a):
+    return {"b": s * a}

@@ -1,0 +1,2 @@
+def reference(s, a, b):
+    return {"c": a + s * b}

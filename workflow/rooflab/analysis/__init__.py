@@ -1,0 +1,1 @@
+"""Pure functions from samples and records to figures that can be published."""

@@ -1,0 +1,68 @@
+"""Is one point faster than another, and how surely?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from rooflab.analysis.statistics import Estimate, ratio_estimate
+
+THRESHOLD = 0.02
+"""Smaller differences come from where code and data happen to lie as often as from the code."""
+SAME_WITHIN = 0.05
+DRIFT = 0.10
+"""What a machine may change by between two runs, beyond the noise that either run shows."""
+
+_VERDICT_LEVEL = 0.99
+
+
+@dataclass(frozen=True)
+class Timed:
+    """The repetitions of a point. Points of one session were interleaved."""
+
+    times: Sequence[float]
+    session: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    speedup: Estimate
+    verdict: str
+
+
+def compare(baseline: Timed, point: Timed, drift: float = DRIFT) -> Comparison:
+    """The speed-up of `point` with its 95% interval. A difference must hold at 99%."""
+    widening = 1 if baseline.session == point.session else 1 + drift
+    measured = ratio_estimate(baseline.times, point.times, 0.95)
+    sure = ratio_estimate(baseline.times, point.times, _VERDICT_LEVEL).widened(widening)
+    return Comparison(measured.widened(widening), _verdict(measured.widened(widening), sure))
+
+
+def _verdict(speedup: Estimate, sure: Estimate) -> str:
+    if sure.low is None or sure.high is None or speedup.low is None or speedup.high is None:
+        return "unclear"
+    if sure.low > 1 + THRESHOLD / 2 and speedup.value > 1 + THRESHOLD:
+        return "faster"
+    if 1 / sure.high > 1 + THRESHOLD / 2 and 1 / speedup.value > 1 + THRESHOLD:
+        return "slower"
+    return "same" if max(speedup.high, 1 / speedup.low) <= 1 + SAME_WITHIN else "unclear"
+
+
+def places(rivals: Sequence[Timed]) -> list[int]:
+    """As in a race: 1, 1, 3. A point shares a place unless it is `slower` than that place's best."""
+    order = sorted(range(len(rivals)), key=lambda index: median(rivals[index].times))
+    found = [0] * len(rivals)
+    leader, place = None, 0
+    for position, index in enumerate(order, start=1):
+        if leader is None or compare(leader, rivals[index]).verdict == "slower":
+            leader, place = rivals[index], position
+        found[index] = place
+    return found
+
+
+def pareto_front(costs: Sequence[tuple[float, float]]) -> list[int]:
+    """The points that no other beats on both costs, in rising order of the first."""
+    front: list[int] = []
+    for index in sorted(range(len(costs)), key=costs.__getitem__):
+        if not front or costs[index][1] < costs[front[-1]][1]:
+            front.append(index)
+    return front

@@ -1,0 +1,113 @@
+"""An experiment's findings: all that the tables, figures and pages show."""
+
+from dataclasses import dataclass
+
+from rooflab.analysis.cautions import Caution
+from rooflab.analysis.comparison import Comparison
+from rooflab.analysis.roofline import Judgement, Roof
+from rooflab.analysis.statistics import Estimate
+from rooflab.spec.layout import Work
+from rooflab.spec.point import Point
+from rooflab.store.records import PASSING, Errors, Run
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the repetitions of one point come to."""
+
+    time: Estimate
+    times: tuple[float, ...]
+    calls: tuple[int, ...]
+    stop_reason: str
+    mean: float
+    deviation: float | None
+    quartile_range: float | None
+    wall: float
+    user: float
+    system: float
+    peak_bytes: int
+    cpus_busy: float
+    flop_rate: float | None
+    op_rate: float | None
+    byte_rate: float
+    mean_flop_rate: float | None
+    """The harmonic mean: all the work over all the time."""
+
+    @property
+    def repetitions(self) -> int:
+        return len(self.times)
+
+    @property
+    def least(self) -> float:
+        return min(self.times)
+
+    @property
+    def most(self) -> float:
+        return max(self.times)
+
+
+@dataclass(frozen=True)
+class Row:
+    point: Point
+    status: str
+    message: str
+    work: Work | None
+    intensity: float | None
+    errors: Errors | None
+    measured: Measured | None = None
+    judgement: Judgement | None = None
+    comparison: Comparison | None = None
+    place: int | None = None
+    on_front: bool = False
+    """No point of the same problem, in any precision, is both faster and more accurate."""
+    cautions: tuple[Caution, ...] = ()
+
+    @property
+    def warnings(self) -> str:
+        return " ".join(map(str, self.cautions))
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in (*PASSING, "skipped")
+
+
+@dataclass(frozen=True)
+class VariantSummary:
+    kernel: str
+    variant: str
+    points: int
+    firsts: int
+    speedup: float | None
+    """The geometric mean."""
+    flop_rate: float | None
+    byte_rate: float | None
+    """Harmonic means."""
+
+
+@dataclass(frozen=True)
+class Headline:
+    """An experiment in one line."""
+
+    name: str
+    statuses: dict[str, int]
+    best_label: str
+    best: Row | None
+    failures: tuple[tuple[str, str, str], ...]
+    """Label, status and message."""
+    warned: int
+
+
+@dataclass(frozen=True)
+class Results:
+    run: Run
+    """Without its outcomes, which have become the rows."""
+    rows: tuple[Row, ...]
+    roofs: dict[int, Roof]
+    """By thread count: measured if there are both."""
+    declared_roofs: dict[int, Roof]
+    variants: tuple[VariantSummary, ...]
+    headline: Headline
+
+    @property
+    def machine_name(self) -> str:
+        return self.run.declared.name if self.run.declared else "local"

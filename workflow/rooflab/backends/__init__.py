@@ -1,0 +1,1 @@
+"""Build and run one variant. No other package knows a language."""

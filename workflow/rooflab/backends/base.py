@@ -1,0 +1,44 @@
+"""What every backend is given, and what it gives back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from rooflab.backends.runtime import Runtime
+from rooflab.spec.expression import Value
+from rooflab.spec.model import Kernel, Variant
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One variant with all that is fixed when it is built."""
+
+    kernel: Kernel
+    variant: Variant
+    precision: str
+    compiler: str | None
+    flags: str | None
+    tunables: dict[str, Value]
+    is_reference: bool = False
+    """If so, it is built without fast-math."""
+
+
+@dataclass(frozen=True)
+class Product:
+    """A program that speaks the harness's protocol."""
+
+    program: tuple[str, ...]
+    tools: tuple[str, ...]
+    """Compilers or interpreters, with their versions."""
+    commands: tuple[str, ...] = ()
+    used_to_build: tuple[str, ...] = ()
+    used_to_run: tuple[str, ...] = ()
+    """Files that the program reads anew in every process."""
+
+
+class Backend(Protocol):
+    def identify(self, recipe: Recipe) -> object:
+        """What, beside the recipe and the files used, could change the product."""
+
+    def build(self, recipe: Recipe, folder: Path, runtime: Runtime) -> Product:
+        """Build in `folder`, or raise `PointFailure`."""

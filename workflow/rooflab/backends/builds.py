@@ -1,0 +1,76 @@
+"""The table of backends, and builds that are kept until something that they used changes."""
+
+import fcntl
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rooflab.backends.base import Backend, Product, Recipe
+from rooflab.backends.native import LANGUAGES, NativeBackend
+from rooflab.backends.python import PythonBackend
+from rooflab.backends.runtime import Runtime, harness_identity
+from rooflab.digest import contents_digest, digest, file_digests
+from rooflab.errors import PointFailure
+from rooflab.store.files import read_cached, write_json
+from rooflab.store.records import Failure
+
+_BACKENDS: dict[str, Backend] = {
+    **dict.fromkeys(LANGUAGES, NativeBackend()),
+    ".py": PythonBackend(),
+}
+
+
+@dataclass(frozen=True)
+class Build:
+    """`identity` changes with all that could change the program, and not with where it lies."""
+
+    identity: str
+    product: Product | None
+    failure: Failure | None
+    files: dict[str, str]
+    """The digest of every file used."""
+
+
+def recipe_key(recipe: Recipe, machine_identity: str) -> str:
+    """All that is known of a build before the compiler has named the headers."""
+    variant = recipe.variant
+    return digest(
+        [(a.type, a.value is None) for a in recipe.kernel.arguments],
+        (recipe.kernel.returns, variant.function, variant.hooks),
+        (recipe.precision, recipe.flags, recipe.tunables, recipe.is_reference),
+        (variant.extra_flags, variant.libraries, contents_digest(variant.sources)),
+        (_backend(recipe).identify(recipe), harness_identity(), machine_identity),
+    )
+
+
+def obtain_build(recipe: Recipe, machine_identity: str, work: Path, runtime: Runtime) -> Build:
+    """A failed build is not kept: what it lacked may have been installed since."""
+    key = recipe_key(recipe, machine_identity)
+    place = digest(key, recipe.variant.sources, recipe.variant.folder, runtime)
+    folder = work.absolute() / "builds" / place
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Two experiments may want the same build.
+        kept = read_cached(folder / "build.json", Build)
+        if (
+            kept
+            and kept.product
+            and Path(kept.product.program[0]).exists()
+            and file_digests(kept.files) == kept.files
+        ):
+            return kept
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            product = _backend(recipe).build(recipe, folder, runtime)
+        except PointFailure as failure:
+            return Build(key, None, Failure(failure.status, failure.message), {})
+        files = file_digests((*product.used_to_build, *product.used_to_run))
+        product = replace(product, used_to_build=())
+        build = Build(digest(key, *files.values()), product, None, files)
+        write_json(folder / "build.json", build)
+        return build
+
+
+def _backend(recipe: Recipe) -> Backend:
+    return _BACKENDS[Path(recipe.variant.sources[0]).suffix.lower()]

@@ -1,0 +1,182 @@
+"""Joins a Python variant to the C harness, so that it is checked and timed like any other.
+
+Run as a script: `python_shim.py BUILD.json MODE ...`, with the harness's arguments. It imports
+nothing of rooflab, and nothing heavy that the variant does not need.
+"""
+
+import ctypes
+import importlib.util
+import inspect
+import itertools
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_FIRST_SLOT = 4
+_SCALAR = "0"
+_Data = ctypes.POINTER(ctypes.c_void_p)
+_Hook = ctypes.CFUNCTYPE(None, _Data)
+_Call = ctypes.CFUNCTYPE(None, _Data, ctypes.c_long)
+
+
+class _Hooks(ctypes.Structure):
+    """`struct rooflab_kernel`."""
+
+    _fields_ = (
+        ("setup", _Hook),
+        ("call", _Call),
+        ("fetch", _Hook),
+        ("teardown", _Hook),
+        ("copy", ctypes.c_void_p),
+    )
+
+
+class _Variant:
+    def __init__(self, build: dict[str, Any], slots: list[str]) -> None:
+        self._slots = slots
+        self._returns = build["returns"]
+        module = _import(Path(build["source"]), build["tunables"])
+        self._hooks = {
+            hook: _with_tunables(getattr(module, name), build["tunables"])
+            for hook, name in build["functions"].items()
+        }
+        self._state: list[Any] = []
+        self._views: list[Any] = []
+        self._arguments: list[Any] = []
+        self._synchronize: Callable[[], Any] = lambda: None
+        self._result = None
+
+    def require_signatures(self, names: list[str]) -> None:
+        state = ["state"] if "setup" in self._hooks else []
+        for hook, given in (("call", state + names), ("setup", names)):
+            if hook in self._hooks:
+                try:
+                    inspect.signature(self._hooks[hook]).bind(*given)
+                except ValueError:
+                    pass  # A built-in that does not tell its signature.
+                except TypeError as error:
+                    sys.exit(f"the function cannot take ({', '.join(given)}): {error}")
+
+    def setup(self, data: Any) -> None:
+        self._views = [_view(slot, data[index]) for index, slot in enumerate(self._slots)]
+        self._arguments = [
+            _scalar(view) if slot.startswith(_SCALAR) else view
+            for slot, view in zip(
+                self._slots[: -1 if self._returns else None], self._views, strict=False
+            )
+        ]
+        if "setup" in self._hooks:
+            self._state = [self._hooks["setup"](*self._arguments)]
+        self._synchronize = self._bound("synchronize")
+        self._synchronize()
+
+    def call(self, _: Any, calls: int) -> None:
+        function, arguments = self._hooks["call"], (*self._state, *self._arguments)
+        for _ in itertools.repeat(None, calls):
+            result = function(*arguments)
+        self._synchronize()
+        self._result = result
+        if self._returns and "fetch" not in self._hooks:
+            self._store_result()
+
+    def fetch(self, _: Any) -> None:
+        self._bound("fetch")()
+        if self._returns:
+            self._store_result()
+
+    def teardown(self, _: Any) -> None:
+        self._bound("teardown")()
+
+    def hooks(self) -> _Hooks:
+        fetch = _Hook(_fatal(self.fetch)) if "fetch" in self._hooks else _Hook()
+        setup, teardown = _Hook(_fatal(self.setup)), _Hook(_fatal(self.teardown))
+        return _Hooks(setup, _Call(_fatal(self.call)), fetch, teardown, None)
+
+    def _store_result(self) -> None:
+        if self._result is not None:
+            self._views[-1][...] = self._result
+
+    def _bound(self, hook: str) -> Callable[[], Any]:
+        """The hook, with as many of the call's arguments as it takes."""
+        if hook not in self._hooks:
+            return lambda: None
+        given = [*self._state, *self._arguments]
+        kinds = [p.kind for p in inspect.signature(self._hooks[hook]).parameters.values()]
+        taken = sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+        return partial(
+            self._hooks[hook],
+            *(given if inspect.Parameter.VAR_POSITIONAL in kinds else given[:taken]),
+        )
+
+
+def _import(source: Path, tunables: dict[str, Any]) -> Any:
+    sys.path.append(str(source.parent))  # Last, so that a variant's file may be named numpy.py.
+    spec = importlib.util.spec_from_file_location("rooflab_variant", source)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    vars(module).update(tunables)
+    spec.loader.exec_module(module)
+    vars(module).update(tunables)  # The file's own default must not win.
+    return module
+
+
+def _with_tunables(function: Callable[..., Any], tunables: dict[str, Any]) -> Callable[..., Any]:
+    asked = tunables and inspect.signature(function).parameters
+    given = {name: value for name, value in tunables.items() if name in asked}
+    return partial(function, **given) if given else function
+
+
+def _view(slot: str, address: int) -> Any:
+    _, _, _, size, _, _, type_name, shape = slot.split(":")
+    if type_name == "bfloat16":
+        importlib.import_module("ml_dtypes")
+    memory = (ctypes.c_char * int(size)).from_address(address)
+    return np.frombuffer(memory, type_name).reshape([int(n) for n in shape.split("x") if n])
+
+
+def _scalar(view: Any) -> Any:
+    return view.item() if view.dtype.kind == "i" else view[()]
+
+
+def _fatal(hook: Callable[..., None]) -> Callable[..., None]:
+    """ctypes would print an exception and go on."""
+
+    def run(*arguments: Any) -> None:
+        try:
+            hook(*arguments)
+        except BaseException as error:
+            _report(error)
+
+    return run
+
+
+def _report(error: BaseException) -> None:
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
+    place = "".join(f" ({f.filename}:{f.lineno})" for f in frames if "<" not in f.filename)
+    print(f"{type(error).__name__}: {error}{place}", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def main() -> None:
+    build, arguments = json.loads(Path(sys.argv[1]).read_bytes()), sys.argv[2:]
+    try:
+        variant = _Variant(build, arguments[_FIRST_SLOT:])
+    except BaseException as error:
+        _report(error)
+    if not arguments:
+        variant.require_signatures(build["arguments"])
+        return
+    argv = (ctypes.c_char_p * (len(arguments) + 1))(b"", *map(os.fsencode, arguments))
+    hooks = variant.hooks()
+    os._exit(ctypes.CDLL(build["harness"]).rooflab_main(ctypes.byref(hooks), len(argv), argv))
+
+
+if __name__ == "__main__":
+    main()

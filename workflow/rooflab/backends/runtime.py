@@ -1,0 +1,55 @@
+"""The fixed programs that every build and every run needs: the harness and the warden."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from rooflab.backends.toolchain import compile_own, system_compiler
+from rooflab.digest import contents_digest, digest
+
+SOURCES = Path(__file__).parent / "harness"
+_PARTS = ("main", "arrays", "timing")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    folder: Path
+
+    @property
+    def objects(self) -> list[str]:
+        return [str(self.folder / f"{part}.o") for part in _PARTS]
+
+    @property
+    def library(self) -> str:
+        return str(self.folder / "harness.so")
+
+    @property
+    def warden(self) -> str:
+        return str(self.folder / "warden")
+
+
+@cache
+def harness_identity() -> str:
+    return contents_digest(sorted(SOURCES.iterdir()))
+
+
+def prepare_runtime(work: Path) -> Runtime:
+    """Build once for each workspace and compiler. Jobs that race to do so all succeed."""
+    name = digest(harness_identity(), system_compiler().identity)
+    runtime = Runtime(work.absolute() / "runtime" / name)
+    if not runtime.folder.is_dir():
+        runtime.folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=runtime.folder.parent))
+        try:
+            compile_own(["-O2", "-fPIC", "-c", *(f"{SOURCES / part}.c" for part in _PARTS)], draft)
+            compile_own(["-shared", "-o", "harness.so", *(f"{part}.o" for part in _PARTS)], draft)
+            compile_own(["-O2", "-o", "warden", str(SOURCES / "warden.c")], draft)
+            draft.rename(runtime.folder)
+        except OSError:
+            if not runtime.folder.is_dir():
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return runtime

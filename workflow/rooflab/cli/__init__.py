@@ -1,0 +1,39 @@
+"""The `rooflab` command. Each command imports what it needs only when it runs."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from rooflab.backends.environment import THREAD_COUNTS
+from rooflab.cli import steps
+from rooflab.cli.compare import compare
+from rooflab.cli.init import init
+from rooflab.cli.job import die_with, start_logging
+from rooflab.errors import RooflabError, describe
+
+
+@click.group(commands=[init, compare, *steps.COMMANDS])
+@click.version_option(package_name="rooflab")
+@click.option("--log", type=click.Path(path_type=Path), help="Write messages to this file too.")
+@click.option("--parent", type=int, hidden=True)
+def rooflab(log: Path | None, parent: int | None) -> None:
+    """From YAML to checked, timed roofline reports.
+
+    'snakemake --cores 8' in a workspace runs every step. The steps are commands too, in this
+    order: probe, plan, build, check, measure, aggregate, draw, report, index.
+    """
+    if parent:
+        die_with(parent)
+    # Idle BLAS threads of our own would spin beside a timed kernel, and vary a reference's sums.
+    os.environ.update(dict.fromkeys(THREAD_COUNTS, "1"))
+    start_logging(log)
+
+
+def main() -> None:
+    try:
+        rooflab(prog_name="rooflab")
+    except (RooflabError, OSError) as error:
+        start_logging(None).error("%s", describe(error))
+        sys.exit(2)

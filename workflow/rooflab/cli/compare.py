@@ -1,0 +1,36 @@
+"""`rooflab compare`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from rooflab.errors import RooflabError
+
+
+@click.command()
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+@click.option(
+    "--drift",
+    type=click.FloatRange(0, 10),
+    help="The share by which the machine may differ between the runs. Default: 0.1.",
+)
+def compare(old: Path, new: Path, drift: float | None) -> None:
+    """Compare two results/NAME folders.
+
+    Exits with 1 on a real slowdown or a point that stopped being right, and 2 on bad input.
+    """
+    from rooflab.analysis.comparison import DRIFT
+    from rooflab.analysis.regression import compare_runs
+    from rooflab.formats.result_folder import read_folder
+    from rooflab.report.terminal import print_changes
+
+    drift = DRIFT if drift is None else drift
+    found = compare_runs(read_folder(old), read_folder(new), drift)
+    if not found.changes:
+        raise RooflabError(
+            f"{old} and {new} have no point in common. Name two runs of one experiment."
+        )
+    print_changes(found, drift)
+    sys.exit(any(change.slowed or change.broke for change in found.changes))

@@ -1,0 +1,55 @@
+"""Errors that users see as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class RooflabError(Exception):
+    """Stops a command. The message names the cause and the remedy."""
+
+
+class PointFailure(Exception):
+    """Costs the points concerned, which get `status`; the others go on."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a value stands in a user's file. Line 0 means that there is no line to name."""
+
+    file: str
+    line: int = 0
+    key: str = ""
+
+    def error(self, message: str) -> RooflabError:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return RooflabError(": ".join(part for part in (place, self.key, message) if part))
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to `name`, or lists them all."""
+    names = sorted(valid)
+    folded = {candidate.casefold(): candidate for candidate in names}
+    if nearest := difflib.get_close_matches(name.casefold()[:100], folded, n=1):
+        return f"Did you mean '{folded[nearest[0]]}'?"
+    return f"Choose from: {', '.join(names[:40]) or '(none)'}."
+
+
+def shorten(text: str, limit: int = 60) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def describe(error: RooflabError | OSError) -> str:
+    """The line that ends a command."""
+    if isinstance(error, RooflabError):
+        return f"rooflab: {error}"
+    place = f"{error.filename}: " if error.filename else ""
+    return (
+        f"rooflab: {place}{error.strerror or error}. "
+        "Put that right and run again: finished points are kept."
+    )

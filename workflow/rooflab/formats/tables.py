@@ -1,0 +1,109 @@
+"""`summary.csv`, `samples.csv` and `ceilings.csv`."""
+
+from operator import attrgetter
+
+from rooflab.analysis.results import Results, Row
+from rooflab.formats.cells import csv_text
+from rooflab.spec.names import AXES
+from rooflab.store.records import Probe
+
+SAMPLE_COLUMNS = ("repetition", "time_s", "calls")
+_PREFIX = "rooflab_"
+_GIGA = ("gflops", "gbytes_per_s", "roof_gflops", "gops", "gflops_mean")
+
+# Each column after the point's, and where a row holds it.
+SUMMARY_COLUMNS = {
+    "status": "status",
+    "message": "message",
+    "time_s": "measured.time.value",
+    "time_lo_s": "measured.time.low",
+    "time_hi_s": "measured.time.high",
+    "repetitions": "measured.repetitions",
+    "flops": "work.flops",
+    "bytes": "work.bytes",
+    "gflops": "measured.flop_rate",
+    "gbytes_per_s": "measured.byte_rate",
+    "intensity": "intensity",
+    "roof_gflops": "judgement.attainable",
+    "roof_fraction": "judgement.fraction",
+    "bound": "judgement.bound",
+    "pattern_fraction": "judgement.pattern_fraction",
+    "max_abs_error": "errors.absolute",
+    "max_rel_error": "errors.relative",
+    "speedup": "comparison.speedup.value",
+    "speedup_lo": "comparison.speedup.low",
+    "speedup_hi": "comparison.speedup.high",
+    "verdict": "comparison.verdict",
+    "place": "place",
+    "normwise_error": "errors.normwise",
+    "max_ulp_error": "errors.ulps",
+    "check_resolution": "errors.resolution",
+    "time_mean_s": "measured.mean",
+    "time_std_s": "measured.deviation",
+    "time_iqr_s": "measured.quartile_range",
+    "time_min_s": "measured.least",
+    "time_max_s": "measured.most",
+    "gflops_mean": "measured.mean_flop_rate",
+    "stop_reason": "measured.stop_reason",
+    "process_wall_s": "measured.wall",
+    "process_user_s": "measured.user",
+    "process_system_s": "measured.system",
+    "peak_memory_bytes": "measured.peak_bytes",
+    "cpus_busy": "measured.cpus_busy",
+    "ops": "work.ops",
+    "gops": "measured.op_rate",
+    "working_set_bytes": "work.working_set",
+    "access_pattern": "judgement.pattern",
+    "warnings": "warnings",
+}
+
+
+def summary_csv(results: Results) -> str:
+    axes = _axes(results)
+    ours = []
+    for column in SUMMARY_COLUMNS:
+        while column in axes:
+            column = _PREFIX + column
+        ours.append(column)
+    rows = (
+        [*_point(results, row, axes), *(_cell(row, column) for column in SUMMARY_COLUMNS)]
+        for row in results.rows
+    )
+    return csv_text(["machine", *axes, *ours], rows)
+
+
+def samples_csv(results: Results) -> str:
+    axes = _axes(results)
+    rows = (
+        [*_point(results, row, axes), number, *sample]
+        for row in results.rows
+        if row.measured
+        for number, sample in enumerate(zip(row.measured.times, row.measured.calls, strict=True), 1)
+    )
+    return csv_text(["machine", *axes, *SAMPLE_COLUMNS], rows)
+
+
+def ceilings_csv(probe: Probe) -> str:
+    rows = ([c.name, c.threads, c.best, c.typical] for c in probe.ceilings)
+    return csv_text(["name", "threads", "value", "median"], rows)
+
+
+def _axes(results: Results) -> list[str]:
+    parameters = [name for row in results.rows for name in row.point.parameters]
+    tunables = [name for row in results.rows for name in row.point.tunables]
+    return list(dict.fromkeys([*AXES, *parameters, *tunables]))
+
+
+def _point(results: Results, row: Row, axes: list[str]) -> list[object]:
+    return [results.machine_name, *map(row.point.coordinates.get, axes)]
+
+
+def _cell(row: Row, column: str) -> object:
+    path = SUMMARY_COLUMNS[column]
+    if getattr(row, path.partition(".")[0]) is None:
+        return None
+    value = attrgetter(path)(row)
+    if column in _GIGA and value is not None:
+        return value / 1e9
+    is_count = path.startswith("work.") and value is not None and value == int(value)
+    return int(value) if is_count else value

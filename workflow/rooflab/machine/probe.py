@@ -1,0 +1,149 @@
+"""Measure the ceilings: peak FLOP/s, and the bandwidth of each level for each access pattern."""
+
+import platform
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rooflab.backends.toolchain import compile_own, system_compiler
+from rooflab.digest import contents_digest, digest
+from rooflab.errors import RooflabError
+from rooflab.machine import plateaus
+from rooflab.store.records import Ceiling, Machine, Probe, Reach
+
+SOURCE = Path(__file__).with_name("probe.c")
+FLAGS = ("-O2", "-pthread", "-ffp-contract=fast", "-fno-tree-vectorize")
+
+# Each ceiling is the best of its tests.
+_PEAKS = {
+    "": ("fma", "no_fma"),
+    "_no_fma": ("no_fma",),
+    "_scalar": ("scalar_fma", "scalar_no_fma"),
+}
+_PATTERNS = {
+    "load": ("load", "load2"),
+    "store": ("store",),
+    "copy": ("copy",),
+    "triad": ("triad",),
+    "update": ("update",),
+    "daxpy": ("daxpy",),
+}
+_STREAMING = ("streaming_store", "streaming_copy", "streaming_triad")
+_MANY_STREAMS = ("load4", "update2")
+
+_TEST_SECONDS = 0.01
+_SWEEP_SECONDS = 0.005
+_SECONDS = 14.0
+_LEAST_ROUNDS, _MOST_ROUNDS = 3, 9
+
+_Test = tuple[str, int]
+_Rates = dict[_Test, list[float]]
+
+
+def probe_key(machine: Machine) -> str:
+    files = [SOURCE, SOURCE.with_name("probe_kernels.h"), __file__, plateaus.__file__]
+    return digest(machine.identity, system_compiler().identity, contents_digest(files))
+
+
+def measure_ceilings(machine: Machine, progress: Callable[[str], None] = print) -> Probe:
+    """Rounds of short runs, so that a slow second spoils no ceiling as a whole."""
+    counts = sorted({1, machine.cores})
+    sizes = {threads: plateaus.level_sizes(machine, threads) for threads in counts}
+    ceilings = {threads: _ceilings(sizes[threads]) for threads in counts}
+    sweeps = {t: [("load2", size) for size in plateaus.sweep_sizes(sizes[t])] for t in counts}
+    rates: dict[int, _Rates] = {threads: defaultdict(list) for threads in counts}
+    with tempfile.TemporaryDirectory(prefix="rooflab-probe-") as folder:
+        program = _build(Path(folder))
+        for number in _rounds():
+            progress(f"round {number}")
+            for threads in counts:
+                tests = dict.fromkeys(sweeps[threads], _SWEEP_SECONDS)
+                tests |= {t: _TEST_SECONDS for group in ceilings[threads].values() for t in group}
+                bits, found = _run(program, machine.cpus[:threads], tests)
+                for test, slices in found.items():
+                    rates[threads][test] += slices
+    return Probe(
+        created=time.time(),
+        machine=machine,
+        compiler=system_compiler().version,
+        vector_bits=bits,
+        ceilings=tuple(
+            Ceiling(
+                name,
+                threads,
+                best=max(max(rates[threads][test]) for test in group),
+                typical=max(statistics.median(rates[threads][test]) for test in group),
+            )
+            for threads in counts
+            for name, group in ceilings[threads].items()
+        ),
+        reaches=tuple(
+            Reach(level, threads, reach)
+            for threads in counts
+            for level, reach in plateaus.reaches(
+                machine,
+                threads,
+                sizes[threads],
+                {test[1]: statistics.median(rates[threads][test]) for test in sweeps[threads]},
+            ).items()
+        ),
+        sizes={f"{level}/{t}": size for t in counts for level, size in sizes[t].items()},
+    )
+
+
+def _ceilings(sizes: dict[str, int]) -> dict[str, list[_Test]]:
+    found = {
+        precision + suffix: [(f"{precision}_{test}", 0) for test in tests]
+        for precision in ("fp64", "fp32")
+        for suffix, tests in _PEAKS.items()
+    }
+    for level, size in sizes.items():
+        # Streaming stores pass the caches by, so they can only set the ceiling of DRAM.
+        patterns = _PATTERNS | ({"streaming": _STREAMING} if level == "DRAM" else {})
+        every = [*(test for tests in patterns.values() for test in tests), *_MANY_STREAMS]
+        found[level] = [(test, size) for test in every]
+        found |= {f"{level}_{name}": [(t, size) for t in tests] for name, tests in patterns.items()}
+    return found
+
+
+def _rounds() -> Iterator[int]:
+    start = time.monotonic()
+    for done in range(_MOST_ROUNDS):
+        if done >= _LEAST_ROUNDS and (time.monotonic() - start) * (done + 1) / done > _SECONDS:
+            return
+        yield done + 1
+
+
+def _build(folder: Path) -> Path:
+    is_arm = platform.machine() == "aarch64"
+    target = ["-mcpu=native"] if is_arm else ["-march=native", "-mprefer-vector-width=512"]
+    try:
+        compile_own([*FLAGS, *target, str(SOURCE), "-o", "probe"], folder)
+    except RooflabError:
+        if not is_arm:
+            raise
+        # A compiler older than the CPU cannot name it. NEON is part of every Armv8.
+        compile_own([*FLAGS, str(SOURCE), "-o", "probe"], folder)
+    return folder / "probe"
+
+
+def _run(program: Path, cpus: tuple[int, ...], tests: dict[_Test, float]) -> tuple[int, _Rates]:
+    """If we are killed, the probe ends at its next line of output."""
+    done = subprocess.run(
+        [program, ",".join(map(str, cpus)), str(max(size for _, size in tests))],
+        input="".join(f"{name} {size} {seconds}\n" for (name, size), seconds in tests.items()),
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise RooflabError(
+            f"the probe failed with status {done.returncode}. {done.stderr.strip()} "
+            "To go on without it, declare the machine in hardware/, or set 'probe: false'."
+        )
+    bits, *lines = done.stdout.splitlines()
+    rates = [[float(word) for word in line.split()] for line in lines]
+    return int(bits), dict(zip(tests, rates, strict=True))

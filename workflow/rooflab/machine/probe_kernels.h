@@ -1,0 +1,107 @@
+/* The loops that find the ceilings, in portable C with vector extensions. Each does `passes` passes
+ * and returns the FLOPs or bytes of one. Empty asm statements stop the compiler from folding or
+ * merging the work, and cost no instruction. */
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#if defined(__aarch64__)
+#define REGISTER "w"
+#else
+#include <immintrin.h>
+#define REGISTER "v"
+#endif
+
+/* Enough chains to fill every pipe through its latency, and few enough to stay in registers. */
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define CHAINS 24
+#else
+#define CHAINS 14
+#endif
+
+typedef double vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef float vector32 __attribute__((vector_size(VECTOR_BYTES)));
+
+#define OPAQUE(x) __asm__ volatile("" : "+" REGISTER(x))
+#define UNROLLED _Pragma("GCC unroll 24")
+
+#define APART(c) (chain[c] = c % 2 ? chain[c] + small : chain[c] * one)
+#define FUSED(c) OPAQUE(one); chain[c] += one * small
+
+#define PEAK(name, type, element, step, flops)                                  \
+    static double name(vector *memory, size_t count, long passes) {             \
+        (void)memory, (void)count;                                              \
+        type zero = {0}, one = zero + 1, small = zero + (element)1e-9, chain[CHAINS]; \
+        OPAQUE(one);                                                            \
+        OPAQUE(small);                                                          \
+        UNROLLED for (int c = 0; c < CHAINS; c++) chain[c] = one;               \
+        for (long i = 0; i < 256 * passes; i++) {                               \
+            UNROLLED for (int c = 0; c < CHAINS; c++) {                         \
+                step(c);                                                        \
+                OPAQUE(chain[c]);                                               \
+            }                                                                   \
+        }                                                                       \
+        return 256.0 * CHAINS * flops * (sizeof(type) / sizeof(element));       \
+    }
+
+PEAK(fp64_fma, vector, double, FUSED, 2)
+PEAK(fp64_no_fma, vector, double, APART, 1)
+PEAK(fp64_scalar_fma, double, double, FUSED, 2)
+PEAK(fp64_scalar_no_fma, double, double, APART, 1)
+PEAK(fp32_fma, vector32, float, FUSED, 2)
+PEAK(fp32_no_fma, vector32, float, APART, 1)
+PEAK(fp32_scalar_fma, float, float, FUSED, 2)
+PEAK(fp32_scalar_no_fma, float, float, APART, 1)
+
+static inline void stream(vector *to, vector value) {
+#if defined(__aarch64__)
+    __asm__ volatile("stnp %d1, %d2, %0" : "=Q"(*to) : "w"(value[0]), "w"(value[1]));
+#elif VECTOR_BYTES == 64
+    _mm512_stream_pd((double *)to, value);
+#elif VECTOR_BYTES == 32
+    _mm256_stream_pd((double *)to, value);
+#else
+    _mm_stream_pd((double *)to, value);
+#endif
+}
+
+/* The memory is cut into `arrays` parts a, b, c, d, set off against each other within a page so that
+ * loads do not wait for unrelated stores. `moved` counts what the code reads and writes: a line
+ * that is fetched only to be overwritten (write-allocate) does not count. */
+enum { BLOCK = 8, STAGGER = 13 * 64 / VECTOR_BYTES, PAGE = 4096 / VECTOR_BYTES, SPARE = 8 * PAGE };
+
+#define PATTERN(name, arrays, moved, body)                                                   \
+    static double name(vector *memory, size_t count, long passes) {                          \
+        size_t n = count / arrays / BLOCK * BLOCK, apart = (n + PAGE - 1) / PAGE * PAGE + STAGGER; \
+        vector one = (vector){0} + 1, zero = {0};                                            \
+        OPAQUE(one);                                                                         \
+        OPAQUE(zero);                                                                        \
+        while (passes--) {                                                                   \
+            vector *a = memory, *b = a + apart, *c = b + apart, *d = c + apart, *end = a + n; \
+            for (; a < end; a += BLOCK, b += BLOCK, c += BLOCK, d += BLOCK) {                \
+                UNROLLED for (int i = 0; i < BLOCK; i++) { body; }                           \
+            }                                                                                \
+            __asm__ volatile("" ::: "memory");                                               \
+        }                                                                                    \
+        return (double)moved * n * VECTOR_BYTES;                                             \
+    }
+
+#define AT(array) (((volatile vector *)array)[i])
+#define LOAD(array) __extension__({ vector loaded = AT(array); OPAQUE(loaded); })
+
+PATTERN(load, 1, 1, LOAD(a))
+PATTERN(load2, 2, 2, LOAD(a); LOAD(b))
+PATTERN(load4, 4, 4, LOAD(a); LOAD(b); LOAD(c); LOAD(d))
+PATTERN(store, 1, 1, AT(a) = one)
+PATTERN(copy, 2, 2, AT(b) = AT(a))
+PATTERN(triad, 3, 3, AT(c) = a[i] + zero * b[i])
+PATTERN(update, 1, 2, AT(a) = AT(a))
+PATTERN(update2, 2, 4, AT(a) = AT(a); AT(b) = AT(b))
+PATTERN(daxpy, 2, 3, AT(b) = b[i] + zero * a[i])
+PATTERN(streaming_store, 1, 1, stream(a + i, one))
+PATTERN(streaming_copy, 2, 2, stream(b + i, a[i]))
+PATTERN(streaming_triad, 3, 3, stream(c + i, a[i] + zero * b[i]))

@@ -1,0 +1,1 @@
+"""The steps that run things: plan, build, check and time."""

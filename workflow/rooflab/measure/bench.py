@@ -1,0 +1,49 @@
+"""What checking and timing share: a plan, its builds, and the store."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from rooflab.backends.base import Product
+from rooflab.backends.environment import kernel_environment
+from rooflab.backends.protocol import Launcher
+from rooflab.backends.runtime import prepare_runtime
+from rooflab.digest import file_digests
+from rooflab.measure.building import Builds
+from rooflab.measure.keys import Keys, input_files, reference_files, require_unchanged
+from rooflab.measure.plan import Plan
+from rooflab.spec.model import Variant
+from rooflab.store.records import Check, Timing
+from rooflab.store.store import Store, look_up, write_record
+from rooflab.workspace import Workspace
+
+PointRecord = TypeVar("PointRecord", Check, Timing)
+
+
+class Bench:
+    def __init__(self, workspace: Workspace, plan: Plan, builds: Builds) -> None:
+        self.workspace, self.plan, self.builds = workspace, plan, builds
+        self.store = Store(workspace.store)
+        self._runtime = prepare_runtime(workspace.work)
+        self._python_files = {
+            name: file_digests(
+                f for f in input_files(kernel) + reference_files(kernel) if f.endswith(".py")
+            )
+            for name, kernel in plan.request.experiment.kernels.items()
+        }
+        self.keys = Keys(plan)
+
+    def launcher(self, product: Product, variant: Variant, threads: int, pinned: bool) -> Launcher:
+        cpus = self.plan.machine.cpus[:threads] if pinned else ()
+        env = kernel_environment(threads, cpus, variant.env)
+        return Launcher(self._runtime, product.program, self.plan.limits, cpus, env, variant.folder)
+
+    def recall(self, path: Path, kind: type[PointRecord]) -> PointRecord | None:
+        """A failure counts only under the limits that it happened under."""
+        record = look_up(path, kind, self.plan.request.not_before)
+        return record if record and record.limits in (None, self.plan.asked_limits) else None
+
+    def keep(self, index: int, path: Path, record: PointRecord) -> None:
+        require_unchanged(self._python_files[self.plan.points[index].kernel])
+        for build in filter(None, (self.builds.of(index), self.builds.reference_of(index))):
+            require_unchanged(build.files)
+        write_record(path, record)

@@ -1,0 +1,143 @@
+"""Whether the outputs of one call are right."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rooflab.analysis import accuracy
+from rooflab.analysis.accuracy import Array
+from rooflab.backends.protocol import Call, poison_of
+from rooflab.measure.reference import checked_part
+from rooflab.measure.trials import Trial, Trials
+from rooflab.spec.layout import Slot
+from rooflab.spec.model import Tolerance
+from rooflab.spec.types import TYPES
+from rooflab.store.records import Errors
+
+_OF_AN_END = 0.01
+"""On the `ends` input a missed term is a tenth of the sum or more; less is not looked for."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a variant is held to."""
+
+    accumulate: str | None
+    tolerance: Tolerance | None
+    flops: float | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`fault` makes a kernel wrong in any study; `excess` is a finite error beyond the bound."""
+
+    fault: str | None = None
+    excess: str | None = None
+    errors: Errors | None = None
+    zeros_would_pass: bool = False
+
+
+def examine(trials: Trials, trial: Trial, call: Call, standard: Standard) -> Finding:
+    outputs = [(index, slot) for index, slot in enumerate(trials.layout) if slot.is_output]
+    faults = [f"{words}." for words in call.damage]
+    for index, slot in outputs:
+        faults += _faults_in(trials, trial, call.outputs[slot.name], slot, poison_of(slot, index))
+    if trial.expected is None:
+        return Finding(next(iter(faults), None))
+
+    excesses, errors, blind, empty = [], [], [], []
+    for _, slot in outputs:
+        if trial.kind in ("ends", "whole") and not TYPES[slot.type].is_float:
+            continue
+        found, expected = checked_part(call.outputs[slot.name], slot), trial.expected[slot.name]
+        distance = accuracy.deviation(found, expected)
+        bound = _bound(trials, trial, slot, standard, distance)
+        if (beyond := distance > bound).any():
+            words = _excess(slot, found, expected, distance, bound, beyond)
+            (excesses if np.isfinite(distance).all() else faults).append(words)
+        if trial.kind == "declared" or beyond.any():
+            errors.append(accuracy.errors_of(distance, expected, TYPES[slot.type], bound))
+            empty.append(not expected.any())
+            blind.append(not empty[-1] and bool((np.abs(expected) <= bound).all()))
+    return Finding(
+        next(iter(faults), None),
+        next(iter(excesses), None),
+        accuracy.worst(errors) if errors else None,
+        any(blind) or all(empty),
+    )
+
+
+def _bound(trials: Trials, trial: Trial, slot: Slot, standard: Standard, distance: Array) -> Array:
+    """The tightest bound that needs no more runs of the reference, if the output meets it."""
+    assert trial.expected is not None
+    expected, output = trial.expected[slot.name], TYPES[slot.type]
+    if standard.tolerance:
+        return standard.tolerance.atol + standard.tolerance.rtol * accuracy.magnitude(expected)
+    if not output.is_float or trial.kind == "whole":
+        return np.broadcast_to(0.5 * output.is_float, expected.shape)
+
+    accumulator = TYPES[standard.accumulate or slot.type]
+    results = sum(each.checked_size for each in trials.layout if each.is_output)
+    length = max(1, (standard.flops or 0) / max(1, results))
+
+    def bound_for(length: Any, spread: Any = 0) -> Array:
+        # Equal terms all round the same way: their errors add as k, not as √k.
+        length = np.maximum(length, length**2 / 64) if trials.is_constant else length
+        bound = accuracy.rounding_bound(expected, output, accumulator, length, spread)
+        return bound + _OF_AN_END * np.abs(expected) if trial.kind == "ends" else bound
+
+    bound = bound_for(length)
+    if (distance <= bound).all() or not np.isfinite(distance).all():
+        return bound
+    learnt = trials.sensitivity(trial)
+    return bound_for(np.maximum(length, learnt.length[slot.name]), learnt.spread[slot.name])
+
+
+def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: int) -> list[str]:
+    bits, faults = array.view(f"u{array.itemsize}"), []
+    if slot.region:
+        before = poison
+        if slot.intent == "inout":
+            before = trials.data.arrays(trial.number)[slot.name].view(bits.dtype)  # type: ignore[assignment]
+        changed = bits != before
+        changed[slot.window] = False
+        if changed.any():
+            where = ", ".join(map(str, np.unravel_index(changed.argmax(), slot.shape)))
+            faults.append(f"wrote {slot.name}[{where}], outside its region.")
+    if TYPES[slot.type].is_float:
+        with np.errstate(invalid="ignore"):
+            missing = np.isnan(checked_part(array, slot))
+        if missing.any():
+            first = int(missing.argmax())
+            if checked_part(bits, slot)[first] == poison:
+                why = "was never written"
+            elif trial.expected and np.isnan(trial.expected[slot.name][first]):
+                why = "is NaN, as in the reference: choose an 'init' within the function's domain"
+            else:
+                why = "is NaN, as comes of reading an output before writing it, or beyond an array"
+            faults.append(
+                f"{_element(slot, first)} {why} ({missing.sum()} of {missing.size} are NaN)."
+            )
+    return faults
+
+
+def _excess(
+    slot: Slot, found: Array, expected: Array, distance: Array, bound: Array, beyond: Array
+) -> str:
+    at = int(np.where(beyond, distance, -1).argmax())
+    digits = 17 if slot.type in ("fp64", "int64") else 10
+    return (
+        f"{_element(slot, at)} is {float(found[at]):.{digits}g}, and the reference gives "
+        f"{float(expected[at]):.{digits}g}: off by {distance[at]:.3g} where {bound[at]:.3g} is "
+        f"allowed ({beyond.sum()} of {beyond.size} elements are beyond their bound)."
+    )
+
+
+def _element(slot: Slot, position: int) -> str:
+    """The name of an element of the checked part."""
+    region = slot.region or tuple((0, extent) for extent in slot.shape)
+    if not region:
+        return "the returned value"
+    index = np.unravel_index(position, [stop - start for start, stop in region])
+    return f"{slot.name}[{', '.join(str(i + r[0]) for i, r in zip(index, region, strict=True))}]"

@@ -1,0 +1,117 @@
+"""An experiment made definite for one machine. Every fault of the input shows here, or earlier."""
+
+from dataclasses import dataclass, replace
+
+from rooflab.backends.base import Recipe
+from rooflab.backends.process import Limits
+from rooflab.spec.axes import DEFAULT_COMPILER, DEFAULT_FLAGS, default_tunables
+from rooflab.spec.baseline import find_baselines
+from rooflab.spec.layout import Layout, lay_out, work_of
+from rooflab.spec.model import Experiment, Hardware, Kernel, MeasurePolicy, Variant
+from rooflab.spec.point import Point
+from rooflab.spec.policy import measure_policy
+from rooflab.spec.sweep import expand
+from rooflab.spec.units import show_bytes
+from rooflab.store.records import Machine
+
+# At the height of a check there are: the inputs in a scratch file, twice, and in the process; and
+# in fp64 the reference's inputs, results and temporaries, and the errors.
+_STORED_COPIES, _FP64_COPIES = 3, 4
+_MEMORY_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, frozen, so that a later edit cannot reach a job that has begun."""
+
+    experiment: Experiment
+    declared: Hardware | None
+    probe: bool
+    not_before: float = 0
+    """Records older than this do not count."""
+    token: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    machine: Machine
+    policy: MeasurePolicy
+    points: tuple[Point, ...]
+    baselines: tuple[int | None, ...]
+    memory_needed: int
+
+    @property
+    def name(self) -> str:
+        return self.request.experiment.name
+
+    @property
+    def limits(self) -> Limits:
+        most = self.policy.memory or int(_MEMORY_SHARE * self.machine.memory)
+        return Limits(self.policy.timeout, most)
+
+    @property
+    def asked_limits(self) -> tuple[float, int | None]:
+        return self.policy.timeout, self.policy.memory
+
+    def kernel(self, point: Point) -> Kernel:
+        return self.request.experiment.kernels[point.kernel]
+
+    def variant(self, point: Point) -> Variant:
+        return self.kernel(point).variants[point.variant]
+
+    def recipe(self, point: Point) -> Recipe:
+        built_with = (point.precision, point.compiler, point.flags, point.tunables)
+        return Recipe(self.kernel(point), self.variant(point), *built_with)
+
+    def reference_recipe(self, point: Point) -> Recipe | None:
+        kernel = self.kernel(point)
+        if kernel.reference_variant is None:
+            return None
+        variant = kernel.variants[kernel.reference_variant]
+        tunables = default_tunables(variant, point.scope(self.machine.scope))
+        return Recipe(kernel, variant, "fp64", DEFAULT_COMPILER, DEFAULT_FLAGS, tunables, True)
+
+
+def make_plan(request: Request, machine: Machine) -> Plan:
+    experiment = request.experiment
+    policy = measure_policy(experiment.measure, machine.scope)
+    points = expand(experiment, machine.scope)
+    baselines = find_baselines(experiment, points, machine.scope)
+    needed = max(_try_out(experiment.kernels[point.kernel], point, machine) for point in points)
+    return Plan(request, machine, policy, tuple(points), tuple(baselines), needed)
+
+
+def require_memory(kernel: Kernel, layout: Layout, machine: Machine) -> int:
+    """The memory that checking a point takes, if the machine has it."""
+    stored = sum(slot.nbytes for slot in layout)
+    needed = _STORED_COPIES * stored
+    if kernel.reference or kernel.reference_variant:
+        needed += _FP64_COPIES * 8 * sum(slot.size for slot in layout if slot.intent != "scratch")
+    if needed > machine.memory:
+        largest = max(layout, key=lambda slot: slot.nbytes)
+        argument = next(a for a in kernel.arguments if a.name == largest.name)
+        raise argument.location.error(
+            f"with shape {list(largest.shape)}, the arrays hold {show_bytes(stored)}. Checking and "
+            f"timing them takes {show_bytes(needed)}, past the limit of this machine's "
+            f"{show_bytes(machine.memory)} of memory. Sweep smaller sizes."
+        )
+    return needed
+
+
+def _try_out(kernel: Kernel, point: Point, machine: Machine) -> int:
+    """Evaluate all that can be before `inputs.py` has run. Returns the memory needed."""
+    scope = point.scope(machine.scope)
+    if kernel.inputs:
+        known = [a for a in kernel.arguments if all(e.names <= scope.keys() for e in a.expressions)]
+        kernel = replace(kernel, arguments=tuple(known))
+    layout = lay_out(kernel, point.precision, scope)
+    needed = require_memory(kernel, layout, machine)
+    if not kernel.inputs:
+        work_of(kernel.variants[point.variant], layout, scope | point.tunables)
+    for argument, slot in zip(kernel.arguments, layout, strict=False):
+        if argument.init and argument.init.file:
+            from rooflab.measure.inputs import load_array  # NumPy is slow to import.
+
+            load_array(argument, slot)
+    return needed

@@ -1,0 +1,165 @@
+"""The inputs that a problem's kernels are tried on, each with its right answer.
+
+No bound on rounding can show one missed term among a million. So where sums may be that long, two
+more inputs make a single term count: one has weight only at its ends, and on the other, of small
+whole numbers, every order of summation is exact.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rooflab.backends.protocol import Arrays, DataSets
+from rooflab.errors import PointFailure
+from rooflab.measure.inputs import Inputs, distribution, rounded
+from rooflab.measure.reference import Reference
+from rooflab.measure.sensitivity import Sensitivity, measure_sensitivity
+from rooflab.spec.layout import Slot
+from rooflab.spec.types import TYPES, ElementType
+
+_END_WIDTH = 2
+_LONG = 256
+_VISIBLE = 0.01
+_JUMP = 1e-4
+
+
+@dataclass(eq=False)
+class Trial:
+    """`kind` is declared, redrawn, ends or whole; `number` names its data set."""
+
+    kind: str
+    number: int
+    expected: Arrays | None
+    sensitivity: Sensitivity | None = field(default=None, repr=False)
+
+
+class Trials:
+    def __init__(
+        self, inputs: Inputs, data: DataSets, reference: Reference | None, roundoff: float
+    ) -> None:
+        self.layout, self.data = inputs.layout, data
+        self._scope, self._drawn = inputs.scope, inputs.drawn
+        self._reference, self._roundoff = reference, roundoff
+        self._floats = [s for s in self.layout if s.name in inputs.drawn and TYPES[s.type].is_float]
+        self.declared = self._add("declared", inputs.arrays)
+        self.is_constant = bool(self._floats) and all(
+            slot.name in inputs.drawn and self._range(slot)[0] == self._range(slot)[1]
+            for slot in self.layout
+            if slot.is_input and slot.intent != "scalar" and TYPES[slot.type].is_float
+        )
+
+    def redrawn(self, inputs: Inputs) -> Trial:
+        """If `inputs.py` has made arrays of other sizes, only those that we draw are new."""
+        if inputs.layout == self.layout:
+            return self._add("redrawn", inputs.arrays)
+        arrays = self.data.arrays(self.declared.number)
+        fitting = {s.name for s in set(inputs.layout) & set(self.layout) if s.name in self._drawn}
+        return self._add("redrawn", arrays | {name: inputs.arrays[name] for name in fitting})
+
+    def for_long_sums(self, narrowest: ElementType) -> list[Trial]:
+        """The further trials that sums in this type need, and that mean something in it."""
+        longest = max((slot.size for slot in self._floats), default=0)
+        if longest < _LONG or 16 * narrowest.unit_roundoff * longest**1.5 < _VISIBLE:
+            return []
+        found = [self._ends] if self._ends else []
+        if self._whole and self._is_exact_in(narrowest, self._whole, longest):
+            found.append(self._whole)
+        return found
+
+    def sensitivity(self, trial: Trial) -> Sensitivity:
+        """Costs several runs of the reference, so it is learnt only when a plain bound fails."""
+        assert self._reference is not None and trial.expected is not None
+        if trial.sensitivity is None:
+            arrays = self.data.arrays(trial.number)
+            trial.sensitivity = measure_sensitivity(
+                self._reference, arrays, trial.expected, self._roundoff
+            )
+        return trial.sensitivity
+
+    def is_fair(self, trial: Trial) -> bool:
+        """Whether a right kernel must pass an input that the user never declared.
+
+        It must if the outputs are long sums, and continuous there: ties can be broken either way.
+        Many equal terms round the same way and their errors add up, so zeros must add nothing.
+        """
+        assert trial.expected is not None
+        lengths = self.sensitivity(self.declared).length.values()
+        if max(length.max(initial=0) for length in lengths) < _LONG:
+            return False
+        arrays, rng = self.data.arrays(trial.number), np.random.default_rng(0)
+        nudged = {s.name: arrays[s.name] + 2.0**-45 * rng.random(s.shape) for s in self._floats}
+        near = self._answer(arrays | nudged)
+        if near is None or any(
+            np.abs(near[name] - values).max(initial=0) > _JUMP * np.abs(values).max(initial=0)
+            for name, values in trial.expected.items()
+        ):
+            return False
+        if trial.kind == "whole":
+            return True
+        nothing = self._answer(arrays | {s.name: np.zeros(s.shape) for s in self._floats})
+        return nothing is not None and not any(values.any() for values in nothing.values())
+
+    @cached_property
+    def _ends(self) -> Trial | None:
+        """Zero but for the ends of every axis. An array whose range lacks zero stays as it is."""
+        rng, changed = np.random.default_rng(1), {}
+        for slot in self._floats:
+            low, high = self._range(slot)
+            if low <= 0 <= high and low < high:
+                values = max(high, low, key=abs) * rng.uniform(0.5, 0.99, slot.shape)
+                if max(slot.shape) > 2 * _END_WIDTH:
+                    values[tuple(map(_inner, slot.shape))] = 0
+                changed[slot.name] = rounded(values, slot)
+        return self._add_made_up("ends", changed)
+
+    @cached_property
+    def _whole(self) -> Trial | None:
+        """1 and -1, or only the one whose sign the array's range has."""
+        rng, changed = np.random.default_rng(2), {}
+        for slot in self._floats:
+            signs = {float(np.sign(end)) for end in self._range(slot)} - {0} or {0.0}
+            changed[slot.name] = rounded(rng.choice(sorted(signs), slot.shape), slot)
+        return self._add_made_up("whole", changed, whole=True)
+
+    def _is_exact_in(self, element: ElementType, trial: Trial, longest: int) -> bool:
+        """Partial sums wander about √n from zero. A transform of the whole array, as in a
+        convolution by FFT, is not exact, and needs bits to spare."""
+        assert trial.expected is not None
+        exact_up_to = 1 / element.unit_roundoff
+        return 8 * longest**0.5 <= exact_up_to and all(
+            np.abs(values).max(initial=0)
+            <= exact_up_to / (1 if 64 * values.size <= longest else 64)
+            for values in trial.expected.values()
+        )
+
+    def _range(self, slot: Slot) -> tuple[float, float]:
+        kind, numbers = distribution(self._drawn[slot.name], self._scope)
+        if kind == "normal":
+            return numbers[0] - 3 * numbers[1], numbers[0] + 3 * numbers[1]
+        return numbers[0], numbers[-1]
+
+    def _add(self, kind: str, arrays: Arrays) -> Trial:
+        return Trial(kind, self.data.add(arrays), self._reference and self._reference(arrays))
+
+    def _add_made_up(self, kind: str, changed: Arrays, whole: bool = False) -> Trial | None:
+        arrays = self.data.arrays(self.declared.number) | changed
+        expected = self._answer(arrays) if changed else None
+        if expected is None or (whole and any((v != np.round(v)).any() for v in expected.values())):
+            return None
+        return Trial(kind, self.data.add(arrays), expected)
+
+    def _answer(self, arrays: dict[str, Any]) -> Arrays | None:
+        """None if the reference has none for these inputs, which the user never promised."""
+        try:
+            expected = self._reference(arrays) if self._reference else None
+        except PointFailure:
+            return None
+        return (
+            expected if expected and all(np.isfinite(v).all() for v in expected.values()) else None
+        )
+
+
+def _inner(extent: int) -> slice:
+    return slice(_END_WIDTH, -_END_WIDTH) if extent > 2 * _END_WIDTH else slice(None)

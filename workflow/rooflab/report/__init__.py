@@ -1,0 +1,1 @@
+"""Figures and pages. They show what `analysis` found, and work nothing out."""

@@ -1,0 +1,117 @@
+"""What all figures share: style, panels, legend and files."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+
+from rooflab.errors import shorten
+
+WIDTH = 10.0
+INK, FAINT = "#222222", "#8a8a8a"
+# Okabe and Ito's colours, which the colour-blind can tell apart, without their yellow.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "osD^vP<>Xh*"
+MOST_SERIES = 24
+
+STYLE: Any = {
+    "text.parse_math": False,  # A $ in a user's name is a $.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rooflab",
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4.5,
+}
+
+
+def look(number: int) -> dict[str, Any]:
+    """Colour and marker of a series. Those past the legend's limit are grey."""
+    if number >= MOST_SERIES:
+        return {"color": "#bbbbbb", "marker": "."}
+    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
+
+
+def panels(
+    titles: Sequence[str], height: float = 3.8, share_y: bool = True
+) -> tuple[Figure, list[Axes]]:
+    columns = 1 if len(titles) == 1 else 3 if len(titles) in (3, 5, 6) or len(titles) > 8 else 2
+    rows = math.ceil(len(titles) / columns)
+    size = (WIDTH, rows * height * (1.25 if columns == 1 else 1) + 0.6)
+    figure = Figure(figsize=size, layout="constrained")
+    grid = list(figure.subplots(rows, columns, squeeze=False, sharey=share_y).flat)
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(shorten(title, 150 // columns))
+    for axes in grid[len(titles) :]:
+        axes.remove()
+    return figure, grid[: len(titles)]
+
+
+def note(text: str) -> Figure:
+    """Stands in for a figure that has nothing to show."""
+    figure = Figure(figsize=(WIDTH, 0.7))
+    figure.text(0.5, 0.5, text, ha="center", va="center", color=FAINT, fontsize=11)
+    return figure
+
+
+def legend(
+    figure: Figure, names: Sequence[str], more: Sequence[tuple[str, dict[str, Any]]] = ()
+) -> None:
+    entries = [(name, look(n) | {"linestyle": ""}) for n, name in enumerate(names[:MOST_SERIES])]
+    if len(names) > MOST_SERIES:
+        entries.append((f"{len(names) - MOST_SERIES} more", look(MOST_SERIES) | {"linestyle": ""}))
+    entries += more
+    labels = [shorten(name) for name, _ in entries]
+    columns = max(1, min(7, 135 // (max(map(len, labels), default=0) + 8)))
+    # Matplotlib leaves out a label that starts with an underscore, so the texts are set after.
+    handles = [Line2D([], [], **style) for _, style in entries]
+    drawn = figure.legend(handles, ["x"] * len(entries), loc="outside lower center", ncols=columns)
+    for text, label in zip(drawn.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def plain(value: float) -> str:
+    return f"{value:.3g}" if not 1e3 <= abs(value) < 1e6 else f"{value:.0f}"
+
+
+def log_ticks(axis: Axis, show: Callable[[float], str] = plain, base: int = 10) -> None:
+    """Call once the limits are set. Labels are plain text, at a density that suits the range."""
+    low, high = sorted(axis.get_view_interval())
+    decades = math.log10(high / low)
+    subs = (1.0,) if decades > 2.5 or base != 10 else (1.0, 2.0, 5.0) if decades > 0.7 else "all"
+    axis.set_major_locator(LogLocator(base, subs, numticks=9))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
+    axis.set_minor_locator(NullLocator())
+    axis.set_minor_formatter(NullFormatter())
+
+
+def render(draw: Callable[[], Figure]) -> dict[str, bytes]:
+    """The figure's files, by suffix."""
+    files = {}
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The SVG uses the reader's fonts.
+        figure = draw()
+        for suffix, options in (("png", {"dpi": 130}), ("svg", {"metadata": {"Date": None}})):
+            figure.savefig(buffer := io.BytesIO(), format=suffix, **options)  # type: ignore[arg-type]
+            figure.set_layout_engine("none")
+            files[suffix] = buffer.getvalue()
+    return files
+
+
+def mention_left_out(figure: Figure, count: int) -> None:
+    if count:
+        figure.suptitle(f"{count} more panels are left out: see summary.csv", color=FAINT)

@@ -1,0 +1,77 @@
+"""Error against time, for each problem at its largest size."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from rooflab.analysis.results import Results, Row
+from rooflab.report import canvas
+from rooflab.report.series import arrange, following, size_axis, tunables_of
+from rooflab.report.size_figures import error_axis, normwise
+from rooflab.spec.point import varying_axes
+from rooflab.spec.types import PRECISIONS
+from rooflab.spec.units import show_seconds
+
+_FRONT: dict[str, Any] = {"color": canvas.FAINT, "linewidth": 1.2, "drawstyle": "steps-post"}
+_FILLS = dict(zip(PRECISIONS, ("full", "none", "left", "bottom"), strict=True))
+
+
+def draw_pareto(results: Results) -> Figure:
+    rows = [r for r in results.rows if r.measured and r.errors and r.errors.normwise is not None]
+    if not rows:
+        return canvas.note("No point has both a time and an error.")
+    size = size_axis(rows)
+    if size and all(size in row.point.parameters for row in rows):
+        largest = max(float(row.point.parameters[size]) for row in rows)
+        problem = [
+            size,
+            *sorted({n for r in rows for n in r.point.parameters} - following(rows, size)),
+        ]
+        rows = [row for row in rows if row.point.parameters[size] == largest]
+    else:
+        problem = sorted({name for row in rows for name in row.point.parameters})
+    varying = varying_axes([row.point for row in rows])
+    problem = [axis for axis in ("kernel", "threads", "cache") if axis in varying] + problem
+    arranged = arrange(rows, problem, {"precision", *tunables_of(rows)})
+
+    figure, grid = canvas.panels(list(arranged.panels), share_y=False)
+    for axes, series in zip(grid, arranged.panels.values(), strict=True):
+        own = [row for members in series.values() for row in members]
+        floor = error_axis(axes, own)
+        for number, members in series.items():
+            for row in members:
+                style = canvas.look(number) | {
+                    "fillstyle": _FILLS[row.point.precision],
+                    "markersize": 7,
+                }
+                axes.plot(_time(row), normwise(row) or floor, **style)
+        front = sorted((row for row in own if row.on_front), key=_time)
+        axes.plot(
+            list(map(_time, front)), [normwise(r) or floor for r in front], zorder=1, **_FRONT
+        )
+        times = list(map(_time, own))
+        axes.set(xscale="log", xlim=(min(times) / 1.6, max(times) * 1.6), xlabel="Time a call")
+        canvas.log_ticks(axes.xaxis, show_seconds)
+    figure.supylabel("Norm-wise error against fp64", fontsize=9)
+    precisions = [
+        (
+            name,
+            {
+                "color": canvas.FAINT,
+                "marker": "o",
+                "markersize": 7,
+                "linestyle": "",
+                "fillstyle": fill,
+            },
+        )
+        for name, fill in _FILLS.items()
+        if any(row.point.precision == name for row in rows)
+    ]
+    canvas.legend(figure, arranged.names, [*precisions, ("Pareto front", _FRONT)])
+    canvas.mention_left_out(figure, arranged.left_out)
+    return figure
+
+
+def _time(row: Row) -> float:
+    assert row.measured is not None
+    return row.measured.time.value

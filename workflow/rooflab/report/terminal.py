@@ -1,0 +1,96 @@
+"""The tables that end a run and a comparison."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from statistics import geometric_mean, median
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rooflab.analysis.regression import Change, Changes
+from rooflab.analysis.results import Headline
+from rooflab.errors import shorten
+from rooflab.report.wording import counts_of, rate_of, ratio, roof_of
+from rooflab.spec.units import show_seconds
+
+_MOST_FAILURES = 5
+
+
+def print_headlines(headlines: Sequence[Headline]) -> None:
+    _print_table(
+        ("Experiment", "Points", "Best point", "Rate", "Share of roof"),
+        (
+            (
+                h.name,
+                counts_of(h),
+                h.best_label,
+                *((rate_of(h.best), roof_of(h.best)) if h.best else ()),
+            )
+            for h in headlines
+        ),
+    )
+    for headline in headlines:
+        for label, status, message in headline.failures[:_MOST_FAILURES]:
+            _say(f"{headline.name}: {label}: {status}: {shorten(' '.join(message.split()), 300)}")
+        if (more := len(headline.failures) - _MOST_FAILURES) > 0:
+            _say(f"{headline.name}: {more} more points failed")
+    for headline in headlines:
+        warned = f" (warnings on {headline.warned} of its points)" * bool(headline.warned)
+        _say(f"Report: results/{headline.name}/report.html{warned}")
+
+
+def print_changes(found: Changes, drift: float) -> None:
+    _print_table(("Point", "Old", "New", "Speed-up (95%)", "Verdict"), map(_change, found.changes))
+    for change in found.changes:
+        if change.broke:
+            _say(
+                f"{change.label}: {change.new.status}: {shorten(' '.join(change.new.message.split()), 300)}"
+            )
+    for name, (before, after) in found.differences.items():
+        _say(f"Also differs: {name}: {before or '(none)'} -> {after or '(none)'}")
+    if found.only_old or found.only_new:
+        _say(f"Not compared: {found.only_old} points only in OLD, {found.only_new} only in NEW.")
+    if speedups := [c.comparison.speedup.value for c in found.changes if c.comparison]:
+        _say(f"Geometric mean of the speed-ups: {geometric_mean(speedups):.3g}×.")
+    slowed, broke = (sum(getattr(c, what) for c in found.changes) for what in ("slowed", "broke"))
+    _say(
+        f"Of {len(found.changes)} points, {slowed} slowed and {broke} stopped being right, "
+        f"allowing for {drift:.0%} of drift between the runs."
+    )
+
+
+def _change(change: Change) -> tuple[str, ...]:
+    old, new = (
+        show_seconds(median(p.times)) if p.times else p.status for p in (change.old, change.new)
+    )
+    if change.broke or change.comparison is None:
+        return (
+            change.label,
+            old,
+            new,
+            "",
+            f"now {change.new.status}" * (change.old.status != change.new.status),
+        )
+    return change.label, old, new, ratio(change.comparison.speedup), change.comparison.verdict
+
+
+def _harmless(text: str) -> str:
+    """Without escape sequences, and in characters that the terminal can show."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).encode(encoding, "replace").decode(encoding)
+
+
+def _say(text: str) -> None:
+    print(_harmless(text), flush=True)
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_harmless(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)

@@ -1,0 +1,1 @@
+"""What users write: YAML, parsed once into frozen objects."""

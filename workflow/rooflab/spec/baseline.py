@@ -1,0 +1,91 @@
+"""Which point each point is compared with."""
+
+from collections import defaultdict
+
+from rooflab.spec import axes
+from rooflab.spec.expression import Scope, Value
+from rooflab.spec.model import Experiment, Kernel
+from rooflab.spec.point import Point
+
+
+def find_baselines(experiment: Experiment, points: list[Point], machine: Scope) -> list[int | None]:
+    """For each point, the index of the one that differs from it only as `baseline` says."""
+    if not experiment.baseline:
+        return [None] * len(points)
+    if "kernel" in experiment.baseline:
+        location = experiment.baseline["kernel"].location
+        raise location.error("comparisons stay within one kernel. Make the others its variants.")
+    following = {
+        name: _following(experiment, kernel) for name, kernel in experiment.kernels.items()
+    }
+    # The baselines of each kernel, by the axes that they have.
+    families: dict[tuple[str, tuple[str, ...]], list[int]] = defaultdict(list)
+    for index, point in enumerate(points):
+        if _is_baseline(experiment, point, machine):
+            held = tuple(axis for axis in point.coordinates if axis not in following[point.kernel])
+            families[point.kernel, held].append(index)
+    if not families:
+        location = next(iter(experiment.baseline.values())).location
+        raise location.error("no point of the sweep has this value, so none can be the baseline.")
+    for members in families.values():
+        members.sort(key=lambda index: -_defaults_taken(experiment, points[index], machine))
+
+    tables: dict[object, dict[tuple[Value, ...], int]] = {}
+
+    def baseline_of(point: Point) -> int | None:
+        at = point.coordinates
+        for (kernel, held), members in families.items():
+            if kernel != point.kernel:
+                continue
+            shared = tuple(axis for axis in held if axis in at)
+            if (kernel, held, shared) not in tables:
+                tables[kernel, held, shared] = {
+                    tuple(points[index].coordinates[axis] for axis in shared): index
+                    for index in reversed(members)
+                }
+            found = tables[kernel, held, shared].get(tuple(at[axis] for axis in shared))
+            if found is not None:
+                return found
+        return None
+
+    return [baseline_of(point) for point in points]
+
+
+def _following(experiment: Experiment, kernel: Kernel) -> set[str]:
+    """The baseline's own keys, and the values that are computed from them and so differ too."""
+    swept = {key for block in experiment.sweep for key in block}
+    computed = {k: s.default for k, s in kernel.parameters.items() if not (s.is_text or k in swept)}
+    computed |= {
+        key: value
+        for key, value in experiment.derive.items()
+        if not (key in kernel.parameters and kernel.parameters[key].is_text)
+    }
+    following = set(experiment.baseline)
+    if "precision" in following:
+        following.add("itemsize")
+    while more := {key for key, e in computed.items() if e.names & following} - following:
+        following |= more
+    return following
+
+
+def _is_baseline(experiment: Experiment, point: Point, machine: Scope) -> bool:
+    at = point.coordinates
+    variants = [name for kernel in experiment.kernels.values() for name in kernel.variants]
+    for key, wanted in experiment.baseline.items():
+        if key not in at:
+            continue
+        if isinstance(at[key], str):
+            choices = variants if key == "variant" else None
+            if at[key] != axes.text_value(key, wanted, choices):
+                return False
+        elif at[key] != wanted.number(point.scope(machine)):
+            return False
+    return True
+
+
+def _defaults_taken(experiment: Experiment, point: Point, machine: Scope) -> int:
+    """Where a baseline has axes that the compared point lacks, the one at their defaults serves."""
+    variant = experiment.kernels[point.kernel].variants[point.variant]
+    defaults = axes.default_tunables(variant, point.scope(machine))
+    defaults |= {"compiler": axes.DEFAULT_COMPILER, "flags": axes.DEFAULT_FLAGS}
+    return sum(value == defaults.get(axis) for axis, value in point.coordinates.items())

@@ -1,0 +1,43 @@
+"""`config/config.yaml`, with what the command line overrides."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rooflab.errors import Location, RooflabError
+from rooflab.spec.document import merged, node_of, read_document
+from rooflab.spec.hardware import load_hardware
+from rooflab.spec.model import Config
+from rooflab.spec.schema import validate
+from rooflab.spec.values import expressions
+from rooflab.workspace import Workspace
+
+
+def load_config(
+    workspace: Workspace, files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """Later sources win: the workspace's file, each of `files`, then `overrides`."""
+    own = workspace.root / "config" / "config.yaml"
+    if not own.parent.is_dir():
+        raise RooflabError("this folder has no config/. Make a workspace with 'rooflab init DIR'.")
+    layers = [read_document(path) for path in ([own] if own.exists() else []) + list(files)]
+    node = node_of({}, Location(str(own)))
+    for layer in (*layers, node_of(dict(overrides or {}), Location("--config"))):
+        validate(layer, "config")
+        node = merged(node, layer)
+
+    named = node.get("hardware", "local")
+    hardware = None
+    if named.text != "local":
+        hardware = load_hardware(workspace.find("machine", named.text, named.location))
+    return Config(
+        hardware=hardware,
+        probe=node.get("probe", hardware is None).data,
+        experiments={item.text: item.location for item in node.get("experiments").as_list()},
+        measure=expressions(node.get("measure")),
+        strict=node.get("strict", False).data,
+        fresh=node.get("fresh", False).data,
+        yaml=yaml.safe_dump({k: v for k, v in node.data.items() if k != "fresh"}, sort_keys=False),
+    )

@@ -1,0 +1,209 @@
+"""YAML as a tree in which every value knows its file and line."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rooflab.errors import Location
+
+MAX_BYTES = 2**20
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {"": None, "~": None, "null": None}
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Node:
+    """A value, with its children by key or index. `size` and `depth` count through aliases."""
+
+    data: Any
+    location: Location
+    children: dict[Any, "Node"] = field(default_factory=dict)
+    text: str = ""
+    size: int = 1
+    depth: int = 0
+
+    def __getitem__(self, key: str | int) -> "Node":
+        return self.children[key]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.children
+
+    def get(self, key: str, default: Any = None) -> "Node":
+        """The child, or `default` as if it stood here."""
+        return self.children[key] if key in self else node_of(default, self.location)
+
+    def items(self) -> Iterator[tuple[str, "Node"]]:
+        return iter(self.children.items())
+
+    def as_list(self) -> list["Node"]:
+        """The items of a list; one value stands for a list of one, and nothing for none."""
+        if isinstance(self.data, list):
+            return list(self.children.values())
+        return [] if self.data is None else [self]
+
+    def file(self) -> Path:
+        """The existing file that this value names, relative to the file that it stands in."""
+        path = Path(self.location.file).parent / self.text
+        if not path.is_file():
+            raise self.location.error(
+                f"there is no file '{path}'. A path is relative to the file that names it."
+            )
+        return path.absolute()
+
+
+def node_of(data: Any, location: Location) -> Node:
+    """A tree for values that come from no file, such as defaults and `--config`."""
+    if isinstance(data, dict):
+        return _collection(
+            {str(k): node_of(v, _within(location, str(k))) for k, v in data.items()}, location
+        )
+    if isinstance(data, list):
+        return _collection(dict(enumerate(node_of(v, location) for v in data)), location, list)
+    if isinstance(data, str):
+        return Node(_plain_value(data) if data else data, location, text=data)
+    return Node(data, location, text=str(data))
+
+
+def merged(base: Node, override: Node) -> Node:
+    """`base` with the entries of `override`, mappings being merged at every depth."""
+    if not (isinstance(base.data, dict) and isinstance(override.data, dict)):
+        return override
+    changed = {key: merged(base.get(key), child) for key, child in override.items()}
+    return _collection(base.children | changed, base.location)
+
+
+def read_document(path: Path) -> Node:
+    top = Location(str(path))
+    if not path.is_file():
+        raise top.error("there is no such file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise top.error(f"is larger than the limit of {MAX_BYTES} bytes. Use ranges for sweeps.")
+    try:
+        return _Reader(path).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        context = (
+            f" ({error.context} from line {error.context_mark.line + 1})"
+            if error.context_mark
+            else ""
+        )
+        raise replace(top, line=line).error(
+            f"this is not valid YAML: {error.problem}{context}. Indent with spaces, not tabs, "
+            "close every bracket, and quote a value that holds ': ' or starts with a symbol."
+        ) from None
+    except yaml.reader.ReaderError as error:
+        raise top.error(f"{error.reason} at byte {error.position}. Save it as UTF-8.") from None
+
+
+def source_text(path: Path) -> str:
+    """A user's file, to be shown or searched."""
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _plain_value(text: str) -> Any:
+    """Unlike YAML 1.1, leave `1:30` and dates as text, and read `010` as ten."""
+    if (word := text.lower()) in _WORDS or word in _TRUTHS:
+        return _TRUTHS.get(word)
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    return text
+
+
+def _within(location: Location, key: str) -> Location:
+    return replace(location, key=f"{location.key}.{key}" if location.key else key)
+
+
+def _collection(children: dict[Any, Node], location: Location, kind: type = dict) -> Node:
+    size = 1 + sum(child.size for child in children.values())
+    depth = 1 + max((child.depth for child in children.values()), default=0)
+    _require_within_limits(size, depth, location)
+    data = {key: child.data for key, child in children.items()}
+    return Node(data if kind is dict else list(data.values()), location, children, "", size, depth)
+
+
+def _require_within_limits(size: int, depth: int, location: Location) -> None:
+    if size > MAX_VALUES:
+        raise location.error(
+            f"more than the limit of {MAX_VALUES} values, with aliases written out. "
+            "Use ranges for sweeps."
+        )
+    if depth > MAX_DEPTH:
+        raise replace(location, key="").error(f"nested deeper than the limit of {MAX_DEPTH}.")
+
+
+class _Reader:
+    """Builds the tree from parser events, so that a limit stops the parser at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._top = Location(str(path))
+        self._events = yaml.parse(path.read_bytes(), _Loader)
+        self._anchors: dict[str, Node] = {}
+        self._values = 0
+
+    def document(self) -> Node:
+        found = node_of({}, replace(self._top, line=1))
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                node = self._node(next(self._events), self._top, 0)
+                if node.data is not None and found.data:
+                    raise node.location.error("a second YAML document starts here. Remove '---'.")
+                found = found if node.data is None else node
+        return found
+
+    def _node(self, event: Any, location: Location, depth: int, keep_line: bool = False) -> Node:
+        if not keep_line:
+            location = replace(location, line=event.start_mark.line + 1)
+        self._values += 1
+        _require_within_limits(self._values, depth, location)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise location.error(f"no anchor '&{event.anchor}' is complete before this alias.")
+            return replace(self._anchors[event.anchor], location=location)
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise location.error(f"the YAML tag '{event.tag}' is not supported. Remove it.")
+        if isinstance(event, yaml.ScalarEvent):
+            data = _plain_value(event.value) if event.implicit[0] else event.value
+            node = Node(data, location, text=event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            items = [self._node(item, location, depth + 1) for item in self._entries()]
+            node = _collection(dict(enumerate(items)), location, list)
+        else:
+            node = self._mapping(location, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _entries(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, location: Location, depth: int) -> Node:
+        children: dict[str, Node] = {}
+        for event in self._entries():
+            here = replace(location, line=event.start_mark.line + 1)
+            if not isinstance(event, yaml.ScalarEvent):
+                raise here.error("a key must be a name. Quote a value that starts with a bracket.")
+            key = event.value
+            if key in children:
+                raise here.error(
+                    f"'{key}' is repeated from line {children[key].location.line}. Keep one."
+                )
+            children[key] = self._node(next(self._events), _within(here, key), depth + 1, True)
+        for parent in children.pop("<<").as_list() if "<<" in children else []:
+            if not isinstance(parent.data, dict):
+                raise parent.location.error("'<<' merges mappings only.")
+            children = {k: v for k, v in parent.items() if k not in children} | children
+        return _collection(children, location)

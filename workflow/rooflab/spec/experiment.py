@@ -1,0 +1,85 @@
+"""An experiment's file."""
+
+from collections.abc import Collection
+
+from rooflab.errors import Location, suggestion
+from rooflab.spec.document import Node, read_document, source_text
+from rooflab.spec.expression import Expression
+from rooflab.spec.kernel import load_kernel, parse_kernel
+from rooflab.spec.model import Axis, Config, Experiment, Kernel
+from rooflab.spec.names import AXES, CONTEXT_NAMES, require_experiment_name, require_free
+from rooflab.spec.schema import validate
+from rooflab.spec.values import expression, expressions, optional_expression
+from rooflab.workspace import Workspace
+
+
+def load_experiment(workspace: Workspace, config: Config, name: str) -> Experiment:
+    asked_at = config.experiments.get(name, Location(f"results/{name}"))
+    require_experiment_name(name, asked_at)
+    path = workspace.find("experiment", name, asked_at)
+    node = read_document(path)
+    validate(node, "experiment")
+    kernels = _kernels(workspace, node["kernel"], name)
+    parameters = {key for kernel in kernels.values() for key in kernel.parameters}
+    tunables = {key for k in kernels.values() for v in k.variants.values() for key in v.tunables}
+    axes = {*AXES, *parameters, *tunables}
+
+    derive = expressions(node.get("derive", {}))
+    for key, value in derive.items():
+        require_free(key, value.location)
+    blocks = node.get("sweep", {}).as_list()
+    for mapping in (*blocks, node.get("baseline", {})):
+        _require_axes(mapping, axes, derive)
+    where = optional_expression(node, "where")
+    if where:
+        where.require_names({*axes, *derive, *CONTEXT_NAMES})
+    return Experiment(
+        name=name,
+        description=node.get("description", "").text,
+        kernels=kernels,
+        sweep=tuple({key: _axis(child) for key, child in block.items()} for block in blocks),
+        derive=derive,
+        where=where,
+        baseline=expressions(node.get("baseline", {})),
+        measure=config.measure | expressions(node.get("measure")),
+        check=node.get("check", "require").data,
+        location=node.get("sweep").location,
+        yaml={
+            "config, as in force": config.yaml,
+            f"config/experiments/{path.name}": source_text(path),
+        },
+    )
+
+
+def _kernels(workspace: Workspace, node: Node, experiment: str) -> dict[str, Kernel]:
+    kernels = {}
+    for item in node.as_list():
+        if isinstance(item.data, dict):
+            kernel = parse_kernel(item.get("function", experiment).text, item, {})
+        else:
+            kernel = load_kernel(workspace.find("kernel", item.text, item.location))
+        if kernel.name in kernels:
+            raise item.location.error(f"two kernels are named '{kernel.name}'. Keep one.")
+        kernels[kernel.name] = kernel
+    return kernels
+
+
+def _require_axes(node: Node, axes: Collection[str], derive: dict[str, Expression]) -> None:
+    for key, child in node.items():
+        if key in derive:
+            raise child.location.error(f"'{key}' is under 'derive' too. Keep one of the two.")
+        if key not in axes:
+            raise child.location.error(
+                f"'{key}' is no parameter, tunable or built-in axis. {suggestion(key, axes)}"
+            )
+
+
+def _axis(node: Node) -> Axis:
+    if not isinstance(node.data, dict):
+        return Axis(node.location, tuple(map(expression, node.as_list())))
+    if "step" in node and "times" in node:
+        raise node.location.error("give 'step' or 'times', not both.")
+    ends = (expression(node["from"]), expression(node["to"]))
+    if "times" in node:
+        return Axis(node.location, ends, times=expression(node["times"]))
+    return Axis(node.location, ends, step=expression(node.get("step", 1)))

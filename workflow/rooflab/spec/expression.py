@@ -1,0 +1,214 @@
+"""Arithmetic over named values. Expressions cannot run code, and cannot run for long."""
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import Any
+
+from simpleeval import InvalidExpression, SimpleEval
+
+from rooflab.errors import Location, RooflabError, shorten, suggestion
+
+Value = int | float | str
+Scope = Mapping[str, Value]
+
+MAX_LENGTH = 500
+MAX_DEPTH = 50
+MAX_MAGNITUDE = 1e300
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "int": int,
+    "round": lambda x: round(x),
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "sqrt": math.sqrt,
+    "cbrt": lambda x: _exact_if_whole(math.cbrt(x)),
+    "log": math.log,
+    "log2": math.log2,
+    "log10": math.log10,
+}
+
+
+def _exact_if_whole(root: float) -> float:
+    """`int(cbrt(3375))` must be 15, whichever way the maths library rounds."""
+    return round(root) if math.isclose(root, round(root), rel_tol=1e-15) else root
+
+
+def _arithmetic(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def apply(left: Any, right: Any) -> Any:
+        if isinstance(left, str) or isinstance(right, str):
+            raise TypeError(f"{left if isinstance(left, str) else right!r} is text, not a number")
+        result = operation(left, right)
+        if isinstance(result, complex):
+            raise ValueError("a negative number has no real root")
+        if not abs(result) <= MAX_MAGNITUDE:
+            raise OverflowError
+        return result
+
+    return apply
+
+
+def _power(base: float, exponent: float) -> Any:
+    if abs(base) > 1 and exponent * math.log10(abs(base)) > math.log10(MAX_MAGNITUDE):
+        raise OverflowError
+    return base**exponent
+
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: _arithmetic(operator.add),
+    ast.Sub: _arithmetic(operator.sub),
+    ast.Mult: _arithmetic(operator.mul),
+    ast.Div: _arithmetic(operator.truediv),
+    ast.FloorDiv: _arithmetic(operator.floordiv),
+    ast.Mod: _arithmetic(operator.mod),
+    ast.Pow: _arithmetic(_power),
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Not: operator.not_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+_SYNTAX = (
+    *_OPERATORS,
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.And, ast.Or, ast.Compare, ast.IfExp),
+    *(ast.Call, ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple),
+)
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    location: Location = field(repr=False, compare=False)
+
+    @property
+    def names(self) -> frozenset[str]:
+        return _names(self._tree())
+
+    @property
+    def is_word(self) -> bool:
+        """Whether this is a bare name, or no expression at all."""
+        try:
+            return isinstance(_parse(self.text), ast.Name)
+        except SyntaxError:
+            return True
+        except ValueError:
+            return False
+
+    def require_names(self, known: Collection[str]) -> None:
+        for name in sorted(self.names):
+            if name not in known:
+                raise self._error(f"unknown name '{name}'. {suggestion(name, known)}")
+
+    def number(self, scope: Scope) -> int | float:
+        """The value; a whole one, such as `1e6`, as an int."""
+        value = self._evaluate(self._tree(), scope)
+        if not isinstance(value, int | float):
+            raise self._error(f"expected a number, found {shorten(repr(value))}.")
+        if not abs(value) <= MAX_MAGNITUDE:
+            raise self._error(f"the value is past the limit of {MAX_MAGNITUDE:g}.")
+        return int(value) if value == int(value) and abs(value) < 2**63 else float(value)
+
+    def whole(self, scope: Scope, least: int | None = None) -> int:
+        value = self.number(scope)
+        if not isinstance(value, int):
+            raise self._error(f"{value:g} is not a whole number of 64 bits. Use // or int().")
+        if least is not None and value < least:
+            raise self._error(f"the value is {value}, and must be at least {least}.")
+        return value
+
+    def holds(self, scope: Scope) -> bool:
+        """Test a condition. A clause over a name that `scope` lacks excludes nothing."""
+        return self._truth(self._tree(), scope) is not False
+
+    def _truth(self, tree: ast.expr, scope: Scope) -> bool | None:
+        if isinstance(tree, ast.BoolOp):
+            deciding, unknown = isinstance(tree.op, ast.Or), False
+            for clause in tree.values:
+                if (truth := self._truth(clause, scope)) is deciding:
+                    return deciding
+                unknown |= truth is None
+            return None if unknown else not deciding
+        if isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not):
+            truth = self._truth(tree.operand, scope)
+            return None if truth is None else not truth
+        return bool(self._evaluate(tree, scope)) if _names(tree) <= scope.keys() else None
+
+    def _evaluate(self, tree: ast.expr, scope: Scope) -> Any:
+        if isinstance(tree, ast.Constant):
+            return tree.value
+        self_names = _names(tree)
+        if not self_names <= scope.keys():
+            self.require_names(scope)
+        evaluator = _evaluator()
+        evaluator.names = scope
+        try:
+            return evaluator.eval(self.text, previously_parsed=tree)
+        except OverflowError:
+            problem = f"a value is past the limit of {MAX_MAGNITUDE:g}"
+        except (ArithmeticError, TypeError, ValueError, InvalidExpression) as error:
+            problem = str(error)
+        values = ", ".join(f"{name} = {scope[name]!r}" for name in sorted(self_names))
+        raise self._error(f"{problem}{f', with {values}' if values else ''}.")
+
+    def _tree(self) -> ast.expr:
+        try:
+            return _parse(self.text)
+        except SyntaxError:
+            raise self._error("this is not an expression. Write one such as 2 * n**3.") from None
+        except ValueError as error:
+            raise self._error(str(error)) from None
+
+    def _error(self, message: str) -> RooflabError:
+        return self.location.error(f"in '{shorten(self.text)}': {message}")
+
+
+@cache
+def _evaluator() -> Any:
+    evaluator = SimpleEval(operators=_OPERATORS, functions=FUNCTIONS)
+    for kind in (ast.List, ast.Tuple):
+        evaluator.nodes[kind] = lambda tree: [evaluator.eval("", item) for item in tree.elts]
+    return evaluator
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"longer than the limit of {MAX_LENGTH} characters.")
+    tree = ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
+    _require_arithmetic(tree, 0)
+    return tree
+
+
+def _require_arithmetic(tree: ast.AST, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH}.")
+    if isinstance(tree, ast.BitXor):
+        raise ValueError("'^' is not a power. Write '**'.")
+    if not isinstance(tree, _SYNTAX) or (
+        isinstance(tree, ast.Constant) and not isinstance(tree.value, int | float | str)
+    ):
+        raise ValueError(
+            "only numbers, names, + - * / // % **, comparisons and if-else may stand here."
+        )
+    if isinstance(tree, ast.Call) and (name := ast.unparse(tree.func)) not in FUNCTIONS:
+        raise ValueError(f"unknown function '{name}'. {suggestion(name, FUNCTIONS)}")
+    for child in ast.iter_child_nodes(tree):
+        _require_arithmetic(child, depth + 1)
+
+
+@lru_cache(maxsize=4096)
+def _names(tree: ast.expr) -> frozenset[str]:
+    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    return frozenset(n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in called)

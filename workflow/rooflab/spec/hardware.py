@@ -1,0 +1,47 @@
+"""A declared machine's file."""
+
+from pathlib import Path
+
+from rooflab.spec.document import Node, read_document
+from rooflab.spec.model import Hardware, MemoryLevel
+from rooflab.spec.schema import validate
+from rooflab.spec.units import BANDWIDTH, BYTES, FLOP_RATE, FREQUENCY, quantity
+from rooflab.spec.values import expression, expressions
+
+_LEVELS = ("L1", "L2", "L3", "HBM", "DRAM")
+
+
+def load_hardware(path: Path) -> Hardware:
+    node = read_document(path)
+    validate(node, "hardware")
+    cores = expression(node["cores"]).whole({}, least=1)
+    memory = {
+        name: _level(node["memory"][name], cores) for name in _LEVELS if name in node["memory"]
+    }
+    if not any(level.bandwidth for level in memory.values()):
+        raise node["memory"].location.error("no level has a 'bandwidth'. Give DRAM or HBM one.")
+    kind, source = node.get("kind", "cpu").data, node.get("source", "").text
+    return Hardware(path.stem, kind, cores, _peaks(node, cores), memory, source)
+
+
+def _peaks(node: Node, cores: int) -> dict[str, float]:
+    scope = {"cores": cores}
+    if ("clock" in node) != ("flops_per_cycle" in node) or not (
+        "clock" in node or "peak_flops" in node
+    ):
+        raise node.location.error("give 'peak_flops', or both 'clock' and 'flops_per_cycle'.")
+    peaks = {}
+    for name, per_cycle in expressions(node.get("flops_per_cycle", {})).items():
+        clock = quantity(expression(node["clock"]), FREQUENCY, scope)
+        peaks[name] = cores * clock * per_cycle.whole(scope, least=1)
+    for name, peak in expressions(node.get("peak_flops", {})).items():
+        peaks[name] = quantity(peak, FLOP_RATE, scope)
+    return peaks
+
+
+def _level(node: Node, cores: int) -> MemoryLevel:
+    given, scope = expressions(node), {"cores": cores}
+    return MemoryLevel(
+        round(quantity(given["size"], BYTES, scope)) if "size" in given else None,
+        quantity(given["bandwidth"], BANDWIDTH, scope) if "bandwidth" in given else None,
+    )

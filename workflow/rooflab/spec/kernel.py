@@ -1,0 +1,164 @@
+"""A kernel and its variants, from `kernel.yaml` or from an experiment."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from rooflab.errors import suggestion
+from rooflab.spec.arguments import parse_argument
+from rooflab.spec.document import Node, read_document, source_text
+from rooflab.spec.model import Argument, Kernel, Setting, Tolerance, UserFunction, Variant
+from rooflab.spec.names import CONTEXT_NAMES
+from rooflab.spec.python_files import user_function
+from rooflab.spec.schema import validate
+from rooflab.spec.values import expression, optional_expression, settings, words
+
+SUFFIXES = (".c", ".cpp", ".cc", ".cxx", ".f90", ".F90", ".py")
+_HOOKS = ("setup", "teardown", "synchronize", "fetch")
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+
+
+def load_kernel(path: Path) -> Kernel:
+    node = read_document(path)
+    validate(node, "kernel")
+    return parse_kernel(path.parent.name, node, {"/".join(path.parts[-4:]): source_text(path)})
+
+
+def parse_kernel(name: str, node: Node, yaml: dict[str, str]) -> Kernel:
+    """`node` has been validated."""
+    parameters = settings(node.get("parameters", {}), CONTEXT_NAMES)
+    known = {*parameters, *CONTEXT_NAMES}
+    inputs = None
+    if "inputs" in node:
+        inputs = user_function(node["inputs"].file(), "inputs", {*known, "rng"})
+    arguments = tuple(
+        parse_argument(key, child, inputs is not None) for key, child in node["arguments"].items()
+    )
+    variants = {
+        key: _variant(key, child, node, name, parameters) for key, child in node["variants"].items()
+    }
+    known |= _words_in(inputs)
+    _require_known_names(arguments, variants, known)
+    reference, reference_variant = _reference(node, variants, known | {a.name for a in arguments})
+    if "reference" in node and not (
+        "returns" in node or any(a.intent in ("out", "inout") for a in arguments)
+    ):
+        raise node["arguments"].location.error(
+            "there is no output to check. Give an array 'intent: out', or the kernel 'returns'."
+        )
+    return Kernel(
+        name=name,
+        parameters=parameters,
+        arguments=arguments,
+        returns=node.get("returns").data,
+        variants=variants,
+        inputs=inputs,
+        reference=reference,
+        reference_variant=reference_variant,
+        location=node.location,
+        yaml=yaml,
+    )
+
+
+def _words_in(inputs: UserFunction | None) -> set[str]:
+    """The scalars that `inputs` returns are known only once it runs, but its source spells them."""
+    texts = (source_text(Path(file)) for file in (inputs.files if inputs else ()))
+    return {word for text in texts for word in _IDENTIFIER.findall(text)}
+
+
+def _require_known_names(
+    arguments: tuple[Argument, ...], variants: dict[str, Variant], known: set[str]
+) -> None:
+    for argument in arguments:
+        if argument.value and argument.value.text == argument.name and argument.name not in known:
+            raise argument.location.error(
+                f"the scalar '{argument.name}' has no value. Add a parameter of that name, "
+                "give it a 'value', or give it a 'shape' if it is an array."
+            )
+        for used in argument.expressions:
+            used.require_names(known)
+    for variant in variants.values():
+        for work in filter(None, (variant.flops, variant.bytes, variant.ops)):
+            work.require_names(known | variant.tunables.keys())
+
+
+def _reference(
+    node: Node, variants: Collection[str], offered: set[str]
+) -> tuple[UserFunction | None, str | None]:
+    if "reference" not in node:
+        return None, None
+    if "variant" not in node["reference"]:
+        return user_function(node["reference"].file(), "reference", offered), None
+    named = node["reference"]["variant"]
+    if named.text not in variants:
+        raise named.location.error(f"no variant '{named.text}'. {suggestion(named.text, variants)}")
+    return None, named.text
+
+
+def _variant(
+    name: str, node: Node, kernel: Node, kernel_name: str, parameters: dict[str, Setting]
+) -> Variant:
+    def owner(key: str) -> Node:
+        return node if key in node else kernel
+
+    function = owner("function").get("function", kernel_name).text
+    if not _IDENTIFIER.fullmatch(function):
+        raise kernel.location.error(f"'{function}' cannot name a function. Add 'function: NAME'.")
+    tunables = settings(node.get("tunables", {}), {*parameters, *CONTEXT_NAMES})
+    for clash in tunables.keys() & parameters.keys():
+        raise node["tunables"][clash].location.error(f"'{clash}' is a parameter too. Rename one.")
+    sources = _sources(node["source"])
+    _require_keys_of_its_language(node, is_python=sources[0].endswith(".py"))
+    return Variant(
+        name=name,
+        function=function,
+        sources=sources,
+        tunables=tunables,
+        extra_flags=tuple(
+            word for n in node.get("extra_flags").as_list() for word in words(n.text, n.location)
+        ),
+        libraries=tuple(library.text for library in node.get("libraries").as_list()),
+        hooks={hook: node[hook].text for hook in _HOOKS if hook in node},
+        env={key: value.text for key, value in node.get("env", {}).items()},
+        flops=optional_expression(owner("flops"), "flops"),
+        bytes=optional_expression(owner("bytes"), "bytes"),
+        ops=optional_expression(owner("ops"), "ops"),
+        peak=node.get("peak").data,
+        accumulate=owner("accumulate").get("accumulate").data,
+        tolerance=_tolerance(owner("tolerance").get("tolerance")),
+        folder=str(Path(node.location.file).parent.absolute()),
+    )
+
+
+def _sources(node: Node) -> tuple[str, ...]:
+    items = node.as_list()
+    for item in items:
+        suffix = Path(item.text).suffix
+        if suffix == ".cu":
+            raise item.location.error("CUDA is not supported in this version.")
+        if suffix not in SUFFIXES:
+            raise item.location.error(
+                f"'{item.text}' must end in one of {' '.join(SUFFIXES)}. "
+                "Headers need no listing: they are found through #include."
+            )
+    if len({item.text.endswith(".py") for item in items}) > 1:
+        raise node.location.error("Python and compiled sources cannot be mixed in one variant.")
+    return tuple(str(item.file()) for item in items)
+
+
+def _require_keys_of_its_language(node: Node, is_python: bool) -> None:
+    for key in ("extra_flags", "libraries") if is_python else ("synchronize", "fetch"):
+        if key in node:
+            kind = "compiled" if is_python else "Python"
+            raise node[key].location.error(f"'{key}' is for {kind} variants only. Remove it.")
+    if "teardown" in node and "setup" not in node:
+        raise node["teardown"].location.error("'teardown' needs a 'setup'. Add one.")
+
+
+def _tolerance(node: Node) -> Tolerance | None:
+    if node.data is None:
+        return None
+    rtol, atol = (float(expression(node.get(key, 0)).number({})) for key in ("rtol", "atol"))
+    if min(rtol, atol) < 0:
+        raise node.location.error("a tolerance cannot be negative.")
+    return Tolerance(rtol, atol)

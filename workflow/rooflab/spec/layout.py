@@ -1,0 +1,140 @@
+"""A kernel's arguments and work at one point, with every expression evaluated."""
+
+import math
+from dataclasses import dataclass
+
+from rooflab.spec.expression import Expression, Scope
+from rooflab.spec.model import RETURN, Argument, Kernel, Slice, Variant
+from rooflab.spec.types import TYPES, resolve
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An argument, or the returned value. Its intent is scalar, in, out, inout or scratch."""
+
+    name: str
+    type: str
+    intent: str
+    shape: tuple[int, ...] = ()
+    region: tuple[tuple[int, int], ...] = ()
+    value: int | float | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * TYPES[self.type].itemsize
+
+    @property
+    def checked_size(self) -> int:
+        return math.prod(stop - start for start, stop in self.region) if self.region else self.size
+
+    @property
+    def window(self) -> tuple[slice, ...]:
+        """Indexes the part that is checked."""
+        return tuple(slice(start, stop) for start, stop in self.region)
+
+    @property
+    def is_input(self) -> bool:
+        return self.intent in ("scalar", "in", "inout")
+
+    @property
+    def is_output(self) -> bool:
+        return self.intent in ("out", "inout")
+
+
+Layout = tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one call does. `read`, `written` and `updated` are the bytes of arrays of each intent."""
+
+    flops: float | None
+    ops: float | None
+    bytes: float
+    working_set: float
+    read: int
+    written: int
+    updated: int
+
+
+def lay_out(kernel: Kernel, precision: str, scope: Scope) -> Layout:
+    slots = [_slot(argument, precision, scope) for argument in kernel.arguments]
+    if kernel.returns:
+        slots.append(Slot(RETURN, resolve(kernel.returns, precision), "out"))
+    return tuple(slots)
+
+
+def work_of(variant: Variant, layout: Layout, scope: Scope) -> Work:
+    read, written, updated = (
+        sum(
+            slot.checked_size * TYPES[slot.type].itemsize
+            for slot in layout
+            if slot.intent == intent and slot.name != RETURN
+        )
+        for intent in ("in", "out", "inout")
+    )
+    declared = _amount(variant.bytes, scope)
+    moved = read + written + 2 * updated if declared is None else declared
+    # A call cannot touch more than it moves, as when it gathers a few entries of a large table.
+    working_set = min(read + written + updated, moved) or moved
+    flops, ops = _amount(variant.flops, scope), _amount(variant.ops, scope)
+    return Work(flops, ops, moved, working_set, read, written, updated)
+
+
+def _amount(expression: Expression | None, scope: Scope) -> float | None:
+    if expression is None:
+        return None
+    if (amount := expression.number(scope)) < 0:
+        raise expression.location.error(f"'{expression.text}' is negative: {amount}.")
+    return amount
+
+
+def _slot(argument: Argument, precision: str, scope: Scope) -> Slot:
+    type_name = resolve(argument.type, precision)
+    if argument.value is not None:
+        value = _scalar(argument.value, type_name, scope)
+        return Slot(argument.name, type_name, "scalar", value=value)
+    if argument.init:
+        _require_valid_init(argument, type_name, scope)
+    shape = tuple(extent.whole(scope, least=0) for extent in argument.shape)
+    region = tuple(
+        _bounds(argument, part, extent, scope)
+        for part, extent in zip(argument.region, shape, strict=False)
+    )
+    return Slot(argument.name, type_name, argument.intent, shape, region)
+
+
+def _scalar(expression: Expression, type_name: str, scope: Scope, spare: int = 0) -> int | float:
+    if TYPES[type_name].is_float:
+        return expression.number(scope)
+    value, limit = expression.whole(scope), 2 ** (8 * TYPES[type_name].itemsize - 1)
+    if not -limit <= value < limit + spare:
+        raise expression.location.error(f"{value} does not fit in {type_name}. Use a wider type.")
+    return value
+
+
+def _require_valid_init(argument: Argument, type_name: str, scope: Scope) -> None:
+    assert argument.init is not None
+    kind = argument.init.kind
+    # The upper end of `uniform` is never drawn, so it may lie one past the type's range.
+    numbers = [
+        _scalar(number, type_name, scope, spare=index)
+        for index, number in enumerate(argument.init.numbers)
+    ]
+    if kind == "uniform" and numbers[0] >= numbers[1]:
+        raise argument.location.error(f"uniform: {numbers} must be [low, high], with low < high.")
+    if kind == "normal" and (numbers[1] < 0 or not TYPES[type_name].is_float):
+        raise argument.location.error("normal: is [mean, deviation >= 0], for floating types.")
+
+
+def _bounds(argument: Argument, part: Slice, extent: int, scope: Scope) -> tuple[int, int]:
+    start = part.start.whole(scope) if part.start else 0
+    stop = part.stop.whole(scope) if part.stop else extent
+    start, stop = (bound + extent if bound < 0 else bound for bound in (start, stop))
+    if not 0 <= start <= stop <= extent:
+        raise argument.location.error(f"the region {start}:{stop} is not within 0:{extent}.")
+    return start, stop

@@ -1,0 +1,62 @@
+"""One point of a sweep."""
+
+from dataclasses import dataclass
+
+from rooflab.spec.expression import Scope, Value
+from rooflab.spec.names import AXES
+from rooflab.spec.types import TYPES
+
+
+@dataclass(frozen=True)
+class Point:
+    """A Python variant has no `compiler` and no `flags`."""
+
+    kernel: str
+    variant: str
+    precision: str
+    threads: int
+    ranks: int
+    compiler: str | None
+    flags: str | None
+    cache: str
+    parameters: dict[str, Value]
+    tunables: dict[str, Value]
+
+    @property
+    def coordinates(self) -> dict[str, Value]:
+        """The value of every axis that this point has."""
+        built_in = {axis: value for axis in AXES if (value := getattr(self, axis)) is not None}
+        return built_in | self.parameters | self.tunables
+
+    @property
+    def problem(self) -> tuple[object, ...]:
+        """Equal for points that solve the same problem with the same means, in any precision."""
+        return (self.kernel, tuple(self.parameters.items()), self.threads, self.ranks, self.cache)
+
+    @property
+    def contest(self) -> tuple[object, ...]:
+        """Equal for points that compete for places."""
+        return (*self.problem, self.precision)
+
+    def scope(self, machine: Scope) -> dict[str, Value]:
+        """What a kernel's expressions may use at this point."""
+        itemsize = TYPES[self.precision].itemsize
+        context = {"threads": self.threads, "ranks": self.ranks, "itemsize": itemsize}
+        return {**machine, **context, **self.parameters}
+
+
+def varying_axes(points: list[Point]) -> list[str]:
+    """The axes that tell these points apart. Lacking an axis is no value of it."""
+    seen: dict[str, set[Value]] = {}
+    for point in points:
+        for axis, value in point.coordinates.items():
+            seen.setdefault(axis, set()).add(value)
+    return [axis for axis, values in seen.items() if len(values) > 1]
+
+
+def label(point: Point, axes: list[str]) -> str:
+    """A point's name by the given axes: `tiled fp32 n=512 TILE=32`."""
+    at = point.coordinates
+    bare = ("kernel", "variant", "precision", "compiler", "flags", "cache")
+    words = [str(at[a]) if a in bare else f"{a}={at[a]}" for a in axes if a in at]
+    return " ".join(words) or point.variant

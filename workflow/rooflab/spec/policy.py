@@ -1,0 +1,35 @@
+"""The `measure` settings of an experiment."""
+
+from dataclasses import replace
+
+from rooflab.spec.expression import Expression, Scope
+from rooflab.spec.model import MeasurePolicy
+from rooflab.spec.units import BYTES, SECONDS, quantity
+
+MAX_REPETITIONS = 1000
+
+
+def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
+    policy = MeasurePolicy()
+    if (repetitions := given.get("repetitions")) and repetitions.text != "adaptive":
+        count = repetitions.whole(scope, least=1)
+        if count > MAX_REPETITIONS:
+            raise repetitions.location.error(f"{count} is past the limit of {MAX_REPETITIONS}.")
+        policy = replace(policy, repetitions=count)
+    if "uncertainty" in given:
+        policy = replace(policy, uncertainty=_share(given["uncertainty"], scope))
+    if "budget" in given:
+        policy = replace(policy, budget=quantity(given["budget"], SECONDS, scope))
+    if "timeout" in given:
+        policy = replace(policy, timeout=quantity(given["timeout"], SECONDS, scope))
+    if "memory" in given:
+        policy = replace(policy, memory=round(quantity(given["memory"], BYTES, scope)))
+    return policy
+
+
+def _share(written: Expression, scope: Scope) -> float:
+    number = replace(written, text=written.text.removesuffix("%")).number(scope)
+    share = number / 100 if written.text.endswith("%") else number
+    if not 0 < share < 1:
+        raise written.location.error("must lie between 0 and 1. Write 0.02 or 2%.")
+    return share

@@ -1,0 +1,96 @@
+"""Validation against `workflow/schemas`, with jsonschema's findings put into users' terms."""
+
+from functools import cache
+from typing import Any
+
+import yaml
+from jsonschema import Draft202012Validator, ValidationError
+from referencing import Registry, Resource
+
+from rooflab.errors import RooflabError, shorten, suggestion
+from rooflab.spec.document import Node
+from rooflab.workspace import SHIPPED
+
+SCHEMAS = SHIPPED / "workflow" / "schemas"
+
+_TYPE_WORDS = {
+    "object": "a mapping (key: value)",
+    "array": "a list",
+    "string": "text",
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+}
+
+
+def validate(node: Node, kind: str) -> None:
+    """Raise the first fault of a config, hardware, kernel or experiment."""
+    _reject_split_expressions(node)
+    errors = list(_validator(kind).iter_errors(node.data))
+    if errors:
+        # A misspelt key also shows as a missing one; the spelling is the cause.
+        first = min(errors, key=lambda error: error.validator != "additionalProperties")
+        raise _explain(first, node)
+
+
+@cache
+def _validator(kind: str) -> Draft202012Validator:
+    return Draft202012Validator({"$ref": f"{kind}.schema.yaml"}, registry=_registry())
+
+
+@cache
+def _registry() -> Registry[Any]:
+    return Registry().with_resources(
+        (path.name, Resource.from_contents(yaml.safe_load(path.read_bytes())))
+        for path in SCHEMAS.glob("*.schema.yaml")
+    )
+
+
+def _reject_split_expressions(node: Node) -> None:
+    """Inside `[...]` or `{...}`, YAML cuts an unquoted `min(n, m)` at its comma."""
+    children = list(node.children.items())
+    for index, (_, child) in enumerate(children):
+        if child.text.count("(") > child.text.count(")") and any(
+            (text := later.text or str(key)).count(")") > text.count("(")
+            for key, later in children[index + 1 : index + 10]
+        ):
+            raise child.location.error(
+                f"YAML cut the expression after '{shorten(child.text)}' at its comma, and reads "
+                f'{len(children)} items here. Put the expression in quotes: ["min(n, m)", k].'
+            )
+        _reject_split_expressions(child)
+
+
+def _explain(error: ValidationError, root: Node) -> RooflabError:
+    node = root
+    for key in error.absolute_path:
+        node = node[key]
+    schema: Any = error.schema
+    expected: Any = error.validator_value
+    found = shorten(repr(error.instance)) if error.instance is not None else "nothing"
+    match str(error.validator):
+        case "additionalProperties":
+            return _unknown_key(node, schema)
+        case "required":
+            missing = next(key for key in expected if key not in node)
+            return node.location.error(f"'{missing}' is missing. Add it.")
+        case "type":
+            kinds = [expected] if isinstance(expected, str) else expected
+            words = " or ".join(_TYPE_WORDS[kind] for kind in kinds if kind != "null")
+            return node.location.error(f"expected {schema.get('title', words)}, found {found}.")
+        case "enum":
+            hint = suggestion(str(error.instance), map(str, expected))
+            return node.location.error(f"{found} is not valid here. {hint}")
+        case "minItems" | "minProperties" | "minLength" if expected == 1:
+            return node.location.error("is empty. Give at least one value.")
+        case _ if "title" in schema:
+            return node.location.error(f"expected {schema['title']}, found {found}.")
+    return node.location.error(f"{shorten(error.message, 200)}.")
+
+
+def _unknown_key(node: Node, schema: dict[str, Any]) -> RooflabError:
+    valid = schema["properties"]
+    key = next(key for key in node.children if key not in valid)
+    if key in schema.get("x-planned", ()):
+        return node[key].location.error(f"'{key}' is not supported in this version. Remove it.")
+    return node[key].location.error(f"unknown key '{key}'. {suggestion(key, valid)}")

@@ -1,0 +1,176 @@
+"""From an experiment's sweep to its points."""
+
+import graphlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from rooflab.spec import axes
+from rooflab.spec.expression import Expression, Scope, Value
+from rooflab.spec.model import Axis, Experiment, Kernel, Variant
+from rooflab.spec.names import AXES
+from rooflab.spec.point import Point
+from rooflab.spec.types import TYPES
+from rooflab.spec.values import words
+
+_TEXT_AXES = {"precision", "compiler", "flags", "cache"}
+
+
+def expand(experiment: Experiment, machine: Scope) -> list[Point]:
+    """Every point, once. `machine` gives `cores`, `L1`, `L2` and `L3`."""
+    products = list(_products(experiment, machine))
+    if sum(product.least_size() for product in products) > axes.MAX_POINTS:
+        raise axes.too_many_points(experiment.location)
+    points: dict[object, Point] = {}
+    seen = 0
+    for product in products:
+        for scope in product.scopes():
+            if (seen := seen + 1) > axes.MAX_POINTS:
+                raise axes.too_many_points(experiment.location)
+            if scope and (experiment.where is None or experiment.where.holds(scope)):
+                point = product.point(scope)
+                points.setdefault(tuple(point.coordinates.items()), point)
+    if not points and experiment.where and any(map(any, (p.scopes() for p in products))):
+        raise experiment.where.location.error("the sweep is empty: no point meets this condition.")
+    if not points:
+        raise experiment.location.error(
+            "the sweep is empty. See that each range runs from 'from' towards 'to', "
+            "and that the kernels have the variants named."
+        )
+    return list(points.values())
+
+
+def default_precision(kernel: Kernel) -> str:
+    """fp64, unless the kernel has no `real` and its arrays are all narrower."""
+    types = {a.type for a in kernel.arguments if a.value is None or a.type == "real"}
+    floats = sorted(name for name in types - {"real"} if TYPES[name].is_float)
+    if "real" in {*types, kernel.returns} or not floats:
+        return "fp64"
+    return max(floats, key=lambda name: TYPES[name].itemsize)
+
+
+def _products(experiment: Experiment, machine: Scope) -> Iterator["_Product"]:
+    known = {
+        "kernel": list(experiment.kernels),
+        "variant": [name for kernel in experiment.kernels.values() for name in kernel.variants],
+    }
+    chosen = [
+        {key: axes.text_values(key, block[key], known[key]) for key in known if key in block}
+        for block in experiment.sweep
+    ]
+    count = 0
+    for kernel in experiment.kernels.values():
+        for variant in kernel.variants.values():
+            for block, only in zip(experiment.sweep, chosen, strict=True):
+                if all(
+                    name in only.get(key, [name])
+                    for key, name in zip(known, (kernel.name, variant.name), strict=True)
+                ):
+                    if (count := count + 1) > axes.MAX_POINTS:
+                        raise axes.too_many_points(experiment.location)
+                    yield _Product(experiment, block, kernel, variant, machine)
+
+
+class _Product:
+    """One block of a sweep, for one variant. An axis may be computed from the others."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        block: dict[str, Axis],
+        kernel: Kernel,
+        variant: Variant,
+        machine: Scope,
+    ) -> None:
+        settings = kernel.parameters | variant.tunables
+        built_in = {"precision": default_precision(kernel), "threads": "1", "ranks": "1"}
+        built_in["cache"] = "warm"
+        if variant.is_compiled:
+            built_in |= {"compiler": axes.DEFAULT_COMPILER, "flags": axes.DEFAULT_FLAGS}
+        defaults = {key: Expression(text, experiment.location) for key, text in built_in.items()}
+        defaults |= {key: setting.default for key, setting in settings.items()}
+        self._start = {**machine, "kernel": kernel.name, "variant": variant.name}
+        # A derived name that is no parameter anywhere becomes one; that of another kernel is not ours.
+        foreign = {
+            key
+            for other in experiment.kernels.values()
+            for owner in (other.parameters, *(v.tunables for v in other.variants.values()))
+            for key in owner.keys() & experiment.derive.keys() - settings.keys()
+        }
+        defaults |= {key: e for key, e in experiment.derive.items() if key not in foreign}
+
+        self._axes = {key: block.get(key, Axis(e.location, (e,))) for key, e in defaults.items()}
+        self._tunables = list(variant.tunables)
+        self._parameters = [key for key in defaults if key not in (*AXES, *variant.tunables)]
+        self._text = _TEXT_AXES | {key for key, setting in settings.items() if setting.is_text}
+        self._uses = {
+            key: set() if key in self._text else axes.names_used(axis)
+            for key, axis in self._axes.items()
+        }
+        self._order = self._in_order_of_use()
+        self._constant = {
+            key: self._values(key, self._start)
+            for key, used in self._uses.items()
+            if used <= self._start.keys()
+        }
+        for flags in self._axes["flags"].values if variant.is_compiled else ():
+            words(flags.text, flags.location)
+
+    def least_size(self) -> int:
+        """The size as far as it is known without going through the points."""
+        return math.prod(len(values) for values in self._constant.values())
+
+    def scopes(self) -> Iterator[dict[str, Any]]:
+        """One scope a point, and an empty one where a range has no values, so that it counts."""
+        pending: list[tuple[int, dict[str, Value]]] = [(0, dict(self._start))]
+        while pending:
+            depth, scope = pending.pop()
+            if depth == len(self._order):
+                yield scope
+                continue
+            key = self._order[depth]
+            values = self._constant[key] if key in self._constant else self._values(key, scope)
+            if not values:
+                yield {}
+            for value in reversed(values):
+                child = scope | {key: value}
+                if key == "precision":
+                    child["itemsize"] = TYPES[str(value)].itemsize
+                pending.append((depth + 1, child))
+
+    def point(self, scope: dict[str, Any]) -> Point:
+        return Point(
+            **{axis: scope.get(axis) for axis in AXES},  # type: ignore[arg-type]
+            parameters={key: scope[key] for key in self._parameters},
+            tunables={key: scope[key] for key in self._tunables},
+        )
+
+    def _values(self, key: str, scope: Scope) -> list[Value]:
+        if key in self._text:
+            return list(dict.fromkeys(axes.text_values(key, self._axes[key])))
+        values = axes.number_values(key, self._axes[key], scope, key in self._tunables)
+        return list(dict.fromkeys(values))
+
+    def _in_order_of_use(self) -> list[str]:
+        for key in self._parameters:
+            for tunable in self._uses[key] & set(self._tunables):
+                raise self._axes[key].location.error(
+                    f"the parameter '{key}' cannot follow the tunable '{tunable}', "
+                    "since a tunable must not change the answer."
+                )
+        graph = {
+            key: sorted({"precision" if n == "itemsize" else n for n in used} & self._axes.keys())
+            for key, used in self._uses.items()
+        }
+        sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+        for key in graph:
+            sorter.add(key)
+        for key, used in graph.items():
+            sorter.add(key, *used)
+        try:
+            return list(sorter.static_order())
+        except graphlib.CycleError as error:
+            cycle = error.args[1]
+            raise self._axes[cycle[0]].location.error(
+                f"these are computed from each other: {' from '.join(cycle)}. Give one a number."
+            ) from None

@@ -1,0 +1,2 @@
+hardware: local       # detect and measure this machine; or a name in hardware/
+experiments: [first]  # files in config/experiments/, or shipped ones such as stream and matmul

@@ -1,0 +1,2 @@
+def reference(A):
+    return {"sums": A.sum(axis=0)}

@@ -1,0 +1,1 @@
+"""Versioned records, written atomically. All results can be made again from them."""

@@ -1,0 +1,15 @@
+rule aggregate:
+    """From the store to statistics, verdicts and shares of the roof."""
+    input:
+        rules.measure.output,
+    output:
+        summary="results/{name}/summary.csv",
+        samples="results/{name}/samples.csv",
+        setup="results/{name}/setup.json",
+        results=WORK + "results.json",
+    log:
+        LOGS + "aggregate.log",
+    message:
+        "{wildcards.name}: aggregating"
+    shell:
+        "{ROOFLAB} --log {log:q} aggregate -- {wildcards.name:q}"

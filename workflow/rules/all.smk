@@ -1,0 +1,25 @@
+from rooflab.pipeline.driver import Driver
+
+# Validates the config, and each experiment as soon as a rule needs it: before any job runs.
+driver = Driver(workflow)
+
+ROOFLAB = driver.command
+WORK = "results/.work/experiments/{name}/"
+LOGS = "results/logs/{name}/"
+
+
+wildcard_constraints:
+    name="[^/]+",
+
+
+onsuccess:
+    driver.succeeded()
+
+
+include: "probe.smk"
+include: "build.smk"
+include: "check.smk"
+include: "measure.smk"
+include: "aggregate.smk"
+include: "roofline.smk"
+include: "report.smk"

@@ -1,0 +1,50 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: config/experiments/NAME.yaml
+type: object
+additionalProperties: false
+x-planned: [import, count, profile, resources, scaling, model, project]
+required: [kernel]
+properties:
+  description:
+    description: Shown at the top of the report.
+    type: string
+  kernel:
+    description: A kernel's name, the kernel itself, or a list of these.
+    if: {type: array}
+    then: {minItems: 1, items: {$ref: "#/$defs/kernel"}}
+    else: {$ref: "#/$defs/kernel"}
+  sweep:
+    description: The product of these axes. A list of such blocks is their union.
+    if: {type: array}
+    then: {minItems: 1, items: {$ref: "#/$defs/block"}}
+    else: {$ref: "#/$defs/block"}
+  derive:
+    description: Parameters computed from others.
+    $ref: common.schema.yaml#/$defs/named_values
+  where:
+    title: a condition such as TILE <= n
+    type: [string, boolean]
+  baseline:
+    description: Each point is compared with the one that differs from it only so.
+    $ref: common.schema.yaml#/$defs/named_values
+  measure: {$ref: common.schema.yaml#/$defs/measure}
+  check: {enum: [require, report]}
+$defs:
+  kernel:
+    type: [string, object]
+    if: {type: object}
+    then: {$ref: kernel.schema.yaml}
+  block:
+    type: object
+    additionalProperties:
+      title: "a value, a list, or {from, to, step or times}"
+      type: [number, string, boolean, array, object]
+      minItems: 1
+      items: {$ref: common.schema.yaml#/$defs/value}
+      additionalProperties: false
+      required: [from, to]
+      properties:
+        from: {$ref: common.schema.yaml#/$defs/number}
+        to: {$ref: common.schema.yaml#/$defs/number}
+        step: {$ref: common.schema.yaml#/$defs/number}
+        times: {$ref: common.schema.yaml#/$defs/number}

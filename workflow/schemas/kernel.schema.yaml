@@ -1,0 +1,105 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: config/kernels/NAME/kernel.yaml, or a kernel inside an experiment
+type: object
+additionalProperties: false
+required: [arguments, variants]
+properties:
+  function: {$ref: common.schema.yaml#/$defs/identifier}
+  parameters:
+    description: The problem, with defaults.
+    $ref: common.schema.yaml#/$defs/named_values
+  arguments:
+    description: In call order.
+    type: object
+    maxProperties: 100
+    propertyNames: {$ref: common.schema.yaml#/$defs/identifier}
+    additionalProperties: {$ref: "#/$defs/argument"}
+  returns: {$ref: "#/$defs/type"}
+  flops: {$ref: common.schema.yaml#/$defs/number}
+  bytes: {$ref: common.schema.yaml#/$defs/number}
+  ops: {$ref: common.schema.yaml#/$defs/number}
+  inputs:
+    description: A Python file that defines inputs(rng, ...).
+    $ref: common.schema.yaml#/$defs/text
+  reference:
+    title: "a Python file, or {variant: NAME}"
+    type: [string, object]
+    additionalProperties: false
+    required: [variant]
+    properties:
+      variant: {type: [string, number]}
+  accumulate: {$ref: "#/$defs/precision"}
+  tolerance: {$ref: "#/$defs/tolerance"}
+  variants:
+    type: object
+    minProperties: 1
+    propertyNames: {$ref: common.schema.yaml#/$defs/text}
+    additionalProperties: {$ref: "#/$defs/variant"}
+$defs:
+  type: {enum: [real, fp64, fp32, fp16, bf16, int8, int32, int64]}
+  precision: {enum: [fp64, fp32, fp16, bf16]}
+  pair:
+    title: a list of two numbers
+    type: array
+    minItems: 2
+    maxItems: 2
+    items: {$ref: common.schema.yaml#/$defs/number}
+  tolerance:
+    type: object
+    minProperties: 1
+    additionalProperties: false
+    properties:
+      rtol: {$ref: common.schema.yaml#/$defs/number}
+      atol: {$ref: common.schema.yaml#/$defs/number}
+  argument:
+    title: "a mapping such as {type: int64} or {shape: [n]}"
+    type: object
+    additionalProperties: false
+    properties:
+      type: {$ref: "#/$defs/type"}
+      value: {$ref: common.schema.yaml#/$defs/number}
+      shape:
+        type: [array, number, string]
+        minItems: 1
+        maxItems: 16
+        items: {$ref: common.schema.yaml#/$defs/number}
+      intent: {enum: [in, out, inout, scratch]}
+      init:
+        title: one of uniform, normal, constant and file
+        type: [object, string]
+        if: {type: string}
+        then: {enum: [uniform, normal]}
+        minProperties: 1
+        maxProperties: 1
+        additionalProperties: false
+        properties:
+          uniform: {$ref: "#/$defs/pair"}
+          normal: {$ref: "#/$defs/pair"}
+          constant: {$ref: common.schema.yaml#/$defs/number}
+          file: {title: a .npy file, type: string, pattern: \.npy$}
+      region:
+        type: array
+        items: {title: 'a range such as "1:n-1"', type: string, pattern: "^[^:]*:[^:]*$"}
+  variant:
+    title: "a mapping such as {source: naive.c}"
+    type: object
+    additionalProperties: false
+    x-planned: [command, build, metrics, launch]
+    required: [source]
+    properties:
+      source: {$ref: common.schema.yaml#/$defs/texts}
+      function: {$ref: common.schema.yaml#/$defs/identifier}
+      tunables: {$ref: common.schema.yaml#/$defs/named_values}
+      extra_flags: {$ref: common.schema.yaml#/$defs/texts}
+      libraries: {$ref: common.schema.yaml#/$defs/texts}
+      env: {$ref: common.schema.yaml#/$defs/named_values}
+      setup: {$ref: common.schema.yaml#/$defs/identifier}
+      teardown: {$ref: common.schema.yaml#/$defs/identifier}
+      synchronize: {$ref: common.schema.yaml#/$defs/identifier}
+      fetch: {$ref: common.schema.yaml#/$defs/identifier}
+      flops: {$ref: common.schema.yaml#/$defs/number}
+      bytes: {$ref: common.schema.yaml#/$defs/number}
+      ops: {$ref: common.schema.yaml#/$defs/number}
+      peak: {$ref: hardware.schema.yaml#/$defs/peak}
+      accumulate: {$ref: "#/$defs/precision"}
+      tolerance: {$ref: "#/$defs/tolerance"}
