@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: run test lint
 
 run: .venv/installed-run
-	$(BIN)/snakemake --cores 8
+	$(BIN)/snakemake --cores 8 --quiet reason
 
 test: .venv/installed-test
 	$(BIN)/pytest --numprocesses 2

@@ -2,7 +2,7 @@ description: Dense matrix multiplication on one core, from the definition to a r
 kernel: matmul
 sweep:
   - precision: [fp64, fp32]
-    n: [64, 128, 256]
+    n: [64, 256]
   - precision: [fp64, fp32]
     variant: [ikj, blocked, packed, numpy]
     n: 512

@@ -4,8 +4,8 @@ description: >-
 kernel: stencil
 sweep:
   n:
+    - int(sqrt(L2 / 8 / 64))
     - int(sqrt(L2 / 8 / 16))
-    - int(sqrt(L2 / 8))
     - int(sqrt(L2 / 8 * 4))
   TILE: [4, 16, 64]
   threads: [1, cores]

@@ -8,13 +8,13 @@ sweep:
       - threads * L1 // 2 // 16
       - threads * L2 // 3 // 16
       - threads * L2 * 3 // 16
-      - min(4 * L3, cores * 2**28) // 16
+      - min(4 * L3, (cores + 2) * 2**26) // 16
   - kernel: [add, triad]                # 24 bytes an element
     threads: [1, cores]
     n:
       - threads * L1 // 2 // 24
       - threads * L2 // 3 // 24
       - threads * L2 * 3 // 24
-      - min(4 * L3, cores * 2**28) // 24
+      - min(4 * L3, (cores + 2) * 2**26) // 24
 where: (variant == "serial") == (threads == 1)
 measure: {budget: 0.3 s}

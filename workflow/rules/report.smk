@@ -16,8 +16,7 @@ rule report:
 rule index:
     """Every experiment at a glance."""
     input:
-        # Tables and figures are named too, so that one that was deleted is made again.
-        driver.listed(*rules.report.output, *rules.aggregate.output, *rules.roofline.output),
+        driver.reports,
         rules.probe.output if driver.config.probe else [],
     output:
         "results/index.html",

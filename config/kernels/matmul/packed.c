@@ -74,7 +74,7 @@ static void multiply_tile(int64_t depth, const REAL *a, const vector *b, REAL *C
             UNROLLED for (int v = 0; v < VECTORS; v++) tile[i][v] += a[i * DEPTH + k] * b[k * VECTORS + v];
     UNROLLED for (int i = 0; i < ROWS; i++) {
         unaligned *row = (unaligned *)(C + i * stride);
-        UNROLLED for (int v = 0; v < VECTORS; v++) row[v] = add ? row[v] + tile[i][v] : tile[i][v];
+        UNROLLED for (int v = 0; v < VECTORS; v++) row[v] = tile[i][v] + (add ? (vector)row[v] : (vector){0});
     }
 }
 

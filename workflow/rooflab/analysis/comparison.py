@@ -1,10 +1,10 @@
 """Is one point faster than another, and how surely?"""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
 
-from rooflab.analysis.statistics import Estimate, ratio_estimate
+from rooflab.analysis.statistics import Estimate, median_estimate, ratio_estimate
 
 THRESHOLD = 0.02
 """Smaller differences come from where code and data happen to lie as often as from the code."""
@@ -48,13 +48,20 @@ def _verdict(speedup: Estimate, sure: Estimate) -> str:
 
 
 def places(rivals: Sequence[Timed]) -> list[int]:
-    """As in a race: 1, 1, 3. A point shares a place unless it is `slower` than that place's best."""
-    order = sorted(range(len(rivals)), key=lambda index: median(rivals[index].times))
+    """As in a race: 1, 1, 3.
+
+    A point shares the place before it unless it is `slower` than that place's fastest member, or
+    than the one most surely fast: one noisy point must not tie all the others together.
+    """
+    times = [median_estimate(rival.times) for rival in rivals]
     found = [0] * len(rivals)
-    leader, place = None, 0
-    for position, index in enumerate(order, start=1):
-        if leader is None or compare(leader, rivals[index]).verdict == "slower":
-            leader, place = rivals[index], position
+    fastest = surest = place = 0
+    for position, index in enumerate(sorted(range(len(rivals)), key=lambda i: times[i].value), 1):
+        verdicts = (compare(rivals[ahead], rivals[index]).verdict for ahead in {fastest, surest})
+        if position == 1 or "slower" in verdicts:
+            fastest, surest, place = index, index, position
+        elif (times[index].high or math.inf) < (times[surest].high or math.inf):
+            surest = index
         found[index] = place
     return found
 

@@ -106,10 +106,9 @@ class _Build:
             for language, compiler in self._compilers.items():
                 test = ("-x", language, "-fsyntax-only", str(SOURCES / "has_type.c"))
                 options = (*self._flags, f"-DREAL={_C_TYPES[narrow]}", *test)
-                if (
-                    language == "fortran"
-                    or ("error" in (said := self._try(compiler, *options).stderr)
-                    and "has_type.c" in said)
+                if language == "fortran" or (
+                    "error" in (said := self._try(compiler, *options).stderr)
+                    and "has_type.c" in said
                 ):
                     raise PointFailure(
                         "skipped",

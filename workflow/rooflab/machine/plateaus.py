@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from rooflab.store.records import Machine
 
-_DRAM_BYTES_A_CORE = 2**28
+_DRAM_BYTES_A_CORE = 2**26
 _SWEEP_FACTOR = 2**0.5
 _SAME_PLATEAU = 1.1
 
@@ -21,7 +21,7 @@ def level_sizes(machine: Machine, threads: int) -> dict[str, int]:
     sizes = {"L1": threads * first * 2 // 3, "L2": threads * min(second // 2, 4 * first)}
     if "L3" in machine.caches:
         sizes["L3"] = min(3 * threads * second, threads * second + last // 2)
-    far = min(4 * last, machine.cores * _DRAM_BYTES_A_CORE)
+    far = min(4 * last, (machine.cores + 2) * _DRAM_BYTES_A_CORE)
     sizes["DRAM"] = min(max(far, 16 * machine.cores * second), machine.memory // 4)
     return sizes
 

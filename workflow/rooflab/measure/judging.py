@@ -1,12 +1,13 @@
 """Whether the outputs of one call are right."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rooflab.analysis import accuracy
-from rooflab.analysis.accuracy import Array
+from rooflab.analysis.accuracy import Array, Tally
 from rooflab.backends.protocol import Call, poison_of
 from rooflab.measure.reference import checked_part
 from rooflab.measure.trials import Trial, Trials
@@ -51,15 +52,13 @@ def examine(trials: Trials, trial: Trial, call: Call, standard: Standard) -> Fin
         if trial.kind in ("ends", "whole") and not TYPES[slot.type].is_float:
             continue
         found, expected = checked_part(call.outputs[slot.name], slot), trial.expected[slot.name]
-        distance = accuracy.deviation(found, expected)
-        bound = _bound(trials, trial, slot, standard, distance)
-        if (beyond := distance > bound).any():
-            words = _excess(slot, found, expected, distance, bound, beyond)
-            (excesses if np.isfinite(distance).all() else faults).append(words)
-        if trial.kind == "declared" or beyond.any():
-            errors.append(accuracy.errors_of(distance, expected, TYPES[slot.type], bound))
-            empty.append(not expected.any())
-            blind.append(not empty[-1] and bool((np.abs(expected) <= bound).all()))
+        tally = _tally(trials, trial, slot, standard, found)
+        if tally.beyond:
+            words = _excess(slot, found, expected, tally)
+            (excesses if math.isfinite(tally.absolute) else faults).append(words)
+        errors.append(tally.errors(TYPES[slot.type]))
+        empty.append(not expected.any())
+        blind.append(tally.zeros_would_pass and not empty[-1])
     return Finding(
         next(iter(faults), None),
         next(iter(excesses), None),
@@ -68,30 +67,35 @@ def examine(trials: Trials, trial: Trial, call: Call, standard: Standard) -> Fin
     )
 
 
-def _bound(trials: Trials, trial: Trial, slot: Slot, standard: Standard, distance: Array) -> Array:
-    """The tightest bound that needs no more runs of the reference, if the output meets it."""
+def _tally(trials: Trials, trial: Trial, slot: Slot, standard: Standard, found: Array) -> Tally:
+    """Under the tightest bound that needs no more runs of the reference, if the output meets it."""
     assert trial.expected is not None
     expected, output = trial.expected[slot.name], TYPES[slot.type]
-    if standard.tolerance:
-        return standard.tolerance.atol + standard.tolerance.rtol * accuracy.magnitude(expected)
-    if not output.is_float or trial.kind == "whole":
-        return np.broadcast_to(0.5 * output.is_float, expected.shape)
+    tolerance = standard.tolerance
+    if tolerance is None and (trial.kind == "whole" or not output.is_float):
+        tolerance = Tolerance(rtol=0, atol=0.5 * output.is_float)
+    if tolerance:
+        rtol, atol = tolerance.rtol, tolerance.atol
+        return accuracy.tally(found, expected, output, lambda size, _: atol + rtol * size)
 
-    accumulator = TYPES[standard.accumulate or slot.type]
-    results = sum(each.checked_size for each in trials.layout if each.is_output)
-    length = max(1, (standard.flops or 0) / max(1, results))
-
-    def bound_for(length: Any, spread: Any = 0) -> Array:
+    def under(length: Any, spread: Any = 0) -> Tally:
         # Equal terms all round the same way: their errors add as k, not as √k.
         length = np.maximum(length, length**2 / 64) if trials.is_constant else length
+        accumulator = TYPES[standard.accumulate or slot.type]
         bound = accuracy.rounding_bound(expected, output, accumulator, length, spread)
-        return bound + _OF_AN_END * np.abs(expected) if trial.kind == "ends" else bound
+        if trial.kind == "ends":
+            return accuracy.tally(
+                found, expected, output, lambda s, p: bound(s, p) + _OF_AN_END * s
+            )
+        return accuracy.tally(found, expected, output, bound)
 
-    bound = bound_for(length)
-    if (distance <= bound).all() or not np.isfinite(distance).all():
-        return bound
+    results = sum(each.checked_size for each in trials.layout if each.is_output)
+    length = max(1, (standard.flops or 0) / max(1, results))
+    plain = under(length)
+    if not plain.beyond or math.isinf(plain.absolute):
+        return plain
     learnt = trials.sensitivity(trial)
-    return bound_for(np.maximum(length, learnt.length[slot.name]), learnt.spread[slot.name])
+    return under(np.maximum(length, learnt.length[slot.name]), learnt.spread[slot.name])
 
 
 def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: int) -> list[str]:
@@ -122,15 +126,13 @@ def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: i
     return faults
 
 
-def _excess(
-    slot: Slot, found: Array, expected: Array, distance: Array, bound: Array, beyond: Array
-) -> str:
-    at = int(np.where(beyond, distance, -1).argmax())
+def _excess(slot: Slot, found: Array, expected: Array, tally: Tally) -> str:
+    error, bound, at = tally.worst
     digits = 17 if slot.type in ("fp64", "int64") else 10
     return (
         f"{_element(slot, at)} is {float(found[at]):.{digits}g}, and the reference gives "
-        f"{float(expected[at]):.{digits}g}: off by {distance[at]:.3g} where {bound[at]:.3g} is "
-        f"allowed ({beyond.sum()} of {beyond.size} elements are beyond their bound)."
+        f"{float(expected[at]):.{digits}g}: off by {error:.3g} where {bound:.3g} is allowed "
+        f"({tally.beyond} of {found.size} elements are beyond their bound)."
     )
 
 

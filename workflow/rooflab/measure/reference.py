@@ -50,7 +50,7 @@ def checked_part(array: np.ndarray[Any, Any], slot: Slot) -> np.ndarray[Any, Any
 
 def _widened(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     with np.errstate(invalid="ignore"):
-        return array.astype(np.int64 if array.dtype.kind in "iub" else np.float64)
+        return array.astype(np.int64 if array.dtype.kind in "iub" else np.float64, copy=False)
 
 
 def _call_python(function: UserFunction, inputs: Inputs, seconds: float, arrays: Arrays) -> Arrays:

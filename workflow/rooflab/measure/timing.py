@@ -97,7 +97,7 @@ class _Timer:
                 for index in random.sample(group, len(group)):
                     self._progress.update(
                         f"{len(self._done)} of {len(self._layouts)} points done; "
-                        f"repetition {len(begun[index].samples) + 1} of the next {sum(map(len, groups))}"
+                        f"{sum(map(len, groups))} are at repetition {len(begun[index].samples) + 1}"
                     )
                     try:
                         begun[index].samples.append(self._repeat(index, data[index], launchers))

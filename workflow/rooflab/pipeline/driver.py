@@ -6,7 +6,7 @@ import math
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -46,20 +46,14 @@ class Driver:
                 self._workspace, _relative(settings.configfiles), settings.config
             )
 
-    def listed(self, *patterns: str) -> Callable[[Any], list[str]]:
-        """An input function: these files of every experiment that the config lists."""
-
-        def files(_: Any) -> list[str]:
-            with _without_traceback():
-                if not self.config.experiments:
-                    raise RooflabError(
-                        "the config lists no experiments. Add 'experiments: [NAME]'."
-                    )
-                for name in self.config.experiments:
-                    self._prepare(name)
-            return [p.format(name=name) for name in self.config.experiments for p in patterns]
-
-        return files
+    def reports(self, _: Any) -> list[str]:
+        """An input function: the page of every experiment that the config lists."""
+        with _without_traceback():
+            if not self.config.experiments:
+                raise RooflabError("the config lists no experiments. Add 'experiments: [NAME]'.")
+            for name in self.config.experiments:
+                self._prepare(name)
+        return [f"results/{name}/report.html" for name in self.config.experiments]
 
     def request(self, wildcards: Any) -> str:
         """An input function: the file that is newer than an experiment's results if they are stale."""
@@ -93,7 +87,14 @@ class Driver:
         if self._workflow.is_main_process and name not in self._plans:
             self._plans[name] = plan_from_yaml(self._workspace, self.config, name, self._machine)
             self._take_over()
-            renew_request(self._workspace, self._plans[name], self._fresh)
+            renew_request(
+                self._workspace, self._plans[name], self._fresh, self._is_whole("{name}", name)
+            )
+
+    def _is_whole(self, part: str, name: str = "") -> bool:
+        """Whether the outputs whose patterns have this part all exist."""
+        patterns = (str(output) for rule in self._workflow.rules for output in rule.output)
+        return all(Path(p.replace("{name}", name)).exists() for p in patterns if part in p)
 
     def _take_over(self) -> None:
         """Unlike Snakemake's lock, ours goes with its process: if we get it, that one is stale."""
@@ -112,7 +113,12 @@ class Driver:
             stale.unlink()
         # Outputs are written by rename, so what a killed run left is whole, and is simply redone.
         self._workflow.dag_settings.force_incomplete = True
-        renew_probe_request(self._workspace, self._machine, self._fresh and self.config.probe)
+        renew_probe_request(
+            self._workspace,
+            self._machine,
+            self._fresh and self.config.probe,
+            self._is_whole("results/hardware/"),
+        )
         atexit.register(self._conclude)
 
     def _conclude(self) -> None:

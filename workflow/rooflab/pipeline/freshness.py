@@ -43,14 +43,19 @@ class ProbeRequest:
     token: str
 
 
-def renew_request(workspace: Workspace, plan: Plan, fresh: bool) -> Request:
-    """`fresh` is remembered, so that a killed run that asked for it goes on as it began."""
+def renew_request(workspace: Workspace, plan: Plan, fresh: bool, whole: bool = True) -> Request:
+    """`fresh` is remembered, so that a killed run that asked for it goes on as it began.
+
+    `whole` says whether every output is there: Snakemake would not miss a deleted table as long as
+    the page that came after it exists.
+    """
     path, store = workspace.work_file(plan.name, "request"), Store(workspace.store)
     earlier = read_cached(path, Request)
     done = read_cached(workspace.work_file(plan.name, "completion"), Completion)
     fingerprint = _fingerprint(plan)
     if (
-        not fresh
+        whole
+        and not fresh
         and earlier
         and done
         and not done.retry
@@ -66,11 +71,11 @@ def renew_request(workspace: Workspace, plan: Plan, fresh: bool) -> Request:
     return request
 
 
-def renew_probe_request(workspace: Workspace, machine: Machine, fresh: bool) -> None:
+def renew_probe_request(workspace: Workspace, machine: Machine, fresh: bool, whole: bool) -> None:
     earlier, key = read_cached(workspace.probe_request, ProbeRequest), probe_key(machine)
     not_before = time.time() if fresh else earlier.not_before if earlier else 0
     kept = look_up(Store(workspace.store).probe_path(key), Probe, not_before)
-    if not (kept and earlier and earlier.key == key):
+    if not (whole and kept and earlier and earlier.key == key):
         write_json(workspace.probe_request, ProbeRequest(key, not_before, _nonce()))
 
 

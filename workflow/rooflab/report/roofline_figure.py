@@ -20,6 +20,12 @@ _RIDGE: dict[str, Any] = {
     "markerfacecolor": "white",
     "linestyle": "",
 }
+_HOLLOW: dict[str, Any] = {
+    "color": canvas.FAINT,
+    "marker": "s",
+    "fillstyle": "none",
+    "linestyle": "",
+}
 _LOWER = {"_no_fma": "no FMA", "_scalar": "scalar"}
 
 _Limits = tuple[float, float]
@@ -43,15 +49,14 @@ def draw_roofline(results: Results) -> Figure:
         canvas.log_ticks(axes.xaxis)
         canvas.log_ticks(axes.yaxis)
         for number, own in series.items():
-            axes.plot(
-                *zip(*map(_position, own), strict=True),
-                linestyle="",
-                alpha=0.85,
-                zorder=4,
-                **canvas.look(number),
-            )
+            for fill in ("none", "full"):
+                if places := [_position(row) for row in own if _fill(row) == fill]:
+                    style = canvas.look(number) | {"fillstyle": fill, "markersize": 5.5}
+                    axes.plot(*zip(*places, strict=True), linestyle="", zorder=4, **style)
         _draw_ceilings(axes, results, [row for own in series.values() for row in own])
-    more = [("50% of the memory roof", _HALF), ("ridge", _RIDGE)] * bool(results.roofs)
+    more = [("50% of the main memory's roof", _HALF), ("ridge", _RIDGE)] * bool(results.roofs)
+    if any(_fill(row) == "none" for row in rows):
+        more.append(("hollow: data in a cache", _HOLLOW))
     if results.run.probe and results.declared_roofs:
         more.append((f"declared: {results.machine_name}", _DECLARED))
     canvas.legend(figure, arranged.names, more)
@@ -62,6 +67,10 @@ def draw_roofline(results: Results) -> Figure:
 def _position(row: Row) -> tuple[float, float]:
     assert row.intensity and row.measured and row.measured.flop_rate
     return row.intensity, row.measured.flop_rate / 1e9
+
+
+def _fill(row: Row) -> str:
+    return "none" if row.judgement and row.judgement.holder.startswith("L") else "full"
 
 
 def _peaks(roof: Roof, rows: list[Row]) -> dict[str, float]:
@@ -75,6 +84,7 @@ def _bandwidths(roof: Roof) -> dict[str, float]:
 
 def _limits(results: Results, rows: list[Row]) -> tuple[_Limits, _Limits]:
     xs, ys = (list(values) for values in zip(*map(_position, rows), strict=True))
+    xs.append(max(xs) * 7)  # Room for the labels of the peaks.
     for roof in (*results.roofs.values(), *results.declared_roofs.values()):
         for peak in _peaks(roof, rows).values():
             ridges = [ridge(peak, bandwidth) for bandwidth in _bandwidths(roof).values()]

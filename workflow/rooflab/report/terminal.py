@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import geometric_mean, median
 
@@ -33,10 +34,14 @@ def print_headlines(headlines: Sequence[Headline]) -> None:
         ),
     )
     for headline in headlines:
-        for label, status, message in headline.failures[:_MOST_FAILURES]:
-            _say(f"{headline.name}: {label}: {status}: {shorten(' '.join(message.split()), 300)}")
-        if (more := len(headline.failures) - _MOST_FAILURES) > 0:
-            _say(f"{headline.name}: {more} more points failed")
+        alike = defaultdict(list)
+        for label, status, message in headline.failures:
+            alike[status, _gist(message)].append(label)
+        for (status, gist), labels in list(alike.items())[:_MOST_FAILURES]:
+            more = f" and {len(labels) - 1} more" * (len(labels) > 1)
+            _say(f"{headline.name}: {labels[0]}{more}: {status}: {gist}")
+        if len(alike) > _MOST_FAILURES:
+            _say(f"{headline.name}: the report has the other failures.")
     for headline in headlines:
         warned = f" (warnings on {headline.warned} of its points)" * bool(headline.warned)
         _say(f"Report: results/{headline.name}/report.html{warned}")
@@ -46,9 +51,7 @@ def print_changes(found: Changes, drift: float) -> None:
     _print_table(("Point", "Old", "New", "Speed-up (95%)", "Verdict"), map(_change, found.changes))
     for change in found.changes:
         if change.broke:
-            _say(
-                f"{change.label}: {change.new.status}: {shorten(' '.join(change.new.message.split()), 300)}"
-            )
+            _say(f"{change.label}: {change.new.status}: {_gist(change.new.message)}")
     for name, (before, after) in found.differences.items():
         _say(f"Also differs: {name}: {before or '(none)'} -> {after or '(none)'}")
     if found.only_old or found.only_new:
@@ -75,6 +78,12 @@ def _change(change: Change) -> tuple[str, ...]:
             f"now {change.new.status}" * (change.old.status != change.new.status),
         )
     return change.label, old, new, ratio(change.comparison.speedup), change.comparison.verdict
+
+
+def _gist(message: str) -> str:
+    """Of a compiler's many lines, the first error."""
+    errors = re.findall(r"^.*(?:[Ee]rror:|undefined reference).*$", message, re.MULTILINE)
+    return shorten(" ".join((errors[0] if errors else message).split()), 300)
 
 
 def _harmless(text: str) -> str:

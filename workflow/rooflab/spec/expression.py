@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -42,8 +43,9 @@ def _exact_if_whole(root: float) -> float:
 
 def _arithmetic(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def apply(left: Any, right: Any) -> Any:
-        if isinstance(left, str) or isinstance(right, str):
-            raise TypeError(f"{left if isinstance(left, str) else right!r} is text, not a number")
+        for operand in (left, right):
+            if not isinstance(operand, int | float):
+                raise TypeError(f"{shorten(repr(operand))} is not a number")
         result = operation(left, right)
         if isinstance(result, complex):
             raise ValueError("a negative number has no real root")
@@ -96,15 +98,16 @@ class Expression:
     def names(self) -> frozenset[str]:
         return _names(self._tree())
 
-    @property
-    def is_word(self) -> bool:
-        """Whether this is a bare name, or no expression at all."""
-        try:
-            return isinstance(_parse(self.text), ast.Name)
-        except SyntaxError:
+    def is_text(self, known: Collection[str]) -> bool:
+        """Whether this is no arithmetic: it has no number and no known name, or does not parse."""
+        words = re.findall(r"\w+", self.text)
+        if not any(word in known or word[0].isdigit() for word in words):
             return True
-        except ValueError:
-            return False
+        try:
+            _parse(self.text)
+        except (SyntaxError, ValueError) as error:
+            return isinstance(error, SyntaxError)
+        return False
 
     def require_names(self, known: Collection[str]) -> None:
         for name in sorted(self.names):

@@ -30,7 +30,7 @@ def settings(node: Node, known: Collection[str]) -> dict[str, Setting]:
     found = {}
     for name, default in expressions(node).items():
         require_free(name, default.location)
-        is_text = default.is_word and default.text not in names - {name}
+        is_text = default.is_text(names - {name})
         if not is_text:
             default.require_names(names)
         found[name] = Setting(default, is_text)

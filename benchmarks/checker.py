@@ -1,0 +1,166 @@
+"""Are wrong kernels rejected and right ones accepted, with no tolerance given?
+
+The kernels are in checker_cases/, named for what they are. Each runs in fp64 and fp32.
+"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.lab import Lab
+from rooflab.measure.plan import Plan
+from rooflab.pipeline.handover import handed_over
+
+CASES = Path(__file__).with_name("checker_cases")
+LONG = 2**20 + 3
+
+
+@dataclass
+class Family:
+    source: str
+    arguments: dict
+    answer: str
+    variants: str
+    n: int = LONG
+    more: dict = field(default_factory=dict)
+
+
+def vector(**init):
+    return {"shape": ["n"], "init": init or "uniform"}
+
+
+def reduction(answer, variants, **init):
+    arguments = {"x": vector(**init)}
+    return Family("reductions.c", arguments, answer, variants, more={"returns": "real"})
+
+
+def mapping(answer, variants, intent="out", n=100_003, **init):
+    arguments = {"x": vector(**init), "y": {"shape": ["n"], "intent": intent}}
+    return Family("vectors.c", arguments, answer, variants, n)
+
+
+DOTS = """right_sequential right_lanes right_pairwise right_backwards_fma right_kahan
+    wrong_missed_remainder wrong_missed_first wrong_missed_last wrong_gap_between_halves
+    wrong_halves_overlap wrong_reads_past_the_end wrong_remembers_its_answer wrong_keeps_its_sum"""
+DOT = {"returns": "real", "flops": "2 * n"}
+MATRIX = {"shape": ["n", "n"]}
+SUMS = "right_sum wrong_sum_missed_last"
+
+FAMILIES = {
+    "dot": Family("reductions.c", {"x": vector(), "y": vector()}, "x @ y", DOTS, more=DOT),
+    "dot of positives": Family(
+        "reductions.c", dict.fromkeys("xy", vector(uniform=[0, 1])), "x @ y", DOTS, more=DOT
+    ),
+    "sum away from zero": reduction("x.sum()", SUMS, uniform=[1, 2]),
+    "sum of a constant": reduction("x.sum()", SUMS, constant=0.1),
+    "norm": reduction("np.sqrt(x @ x)", "right_norm wrong_norm_missed_remainder", normal=[0, 1]),
+    "variance": reduction("x.var()", "right_two_pass right_welford wrong_variance_missed_last"),
+    "log-sum-exp": reduction("np.log(np.exp(x).sum())", "right_log_sum_exp"),
+    "matmul": Family(
+        "matrices.c",
+        {"A": MATRIX, "B": MATRIX, "C": MATRIX | {"intent": "out"}},
+        "A @ B",
+        """right_ijk right_wide_accumulator right_outer_products wrong_transposed
+        wrong_depth_off_by_one wrong_accumulates_into_output wrong_half_the_bits wrong_one_element
+        wrong_one_nan wrong_one_infinity wrong_half_written wrong_all_zero wrong_changes_input
+        wrong_writes_past_the_end wrong_writes_before_the_start wrong_first_call_only
+        wrong_from_the_third_call""",
+        n=131,
+        more={"flops": "2 * n**3"},
+    ),
+    "stencil": Family(
+        "matrices.c",
+        {"u": MATRIX, "v": MATRIX | {"intent": "out", "region": ["1:n-1", "1:-1"]}},
+        "u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]",
+        "right_laplacian wrong_writes_the_halo wrong_skips_a_column wrong_neighbour",
+        n=200,
+    ),
+    "axpy": mapping(
+        "y + 3 * x",
+        """right_axpy wrong_axpy_one_too_many wrong_axpy_missed_remainder wrong_axpy_overwrites
+        wrong_axpy_sign""",
+        intent="inout",
+    ),
+    "scan": mapping("x.cumsum()", "right_scan right_scan_in_blocks wrong_scan_exclusive", n=LONG),
+    "scan of positives": mapping(
+        "x.cumsum()", "right_scan wrong_scan_exclusive wrong_scan_missed_last", uniform=[0, 1]
+    ),
+    "softmax": mapping(
+        "np.exp(x) / np.exp(x).sum()",
+        "right_softmax right_softmax_shifted wrong_softmax_half_summed",
+        normal=[0, 2],
+    ),
+    "exp": mapping("np.exp(x)", "right_exp right_exp_by_exp2 wrong_exp_rough", uniform=[-40, 40]),
+    "1 - cos": mapping("2 * np.sin(x / 2) ** 2", "right_one_minus_cos"),
+    "gelu": mapping(
+        "x / 2 * (1 + np.tanh(0.7978845608028654 * (x + 0.044715 * x**3)))",
+        "right_gelu",
+        uniform=[-6, 6],
+    ),
+    "a² - b²": mapping("(x - x[::-1]) * (x + x[::-1])", "right_difference_of_squares"),
+    "(x - 1)³": mapping("(x - 1) ** 3", "right_horner_near_a_root", uniform=[0, 2]),
+    "histogram": Family(
+        "vectors.c",
+        {
+            "keys": vector(uniform=[0, 64]) | {"type": "int32"},
+            "counts": {"shape": [64], "type": "int64", "intent": "out"},
+        },
+        "np.bincount(keys, minlength=64)",
+        "right_histogram wrong_histogram_not_cleared wrong_histogram_missed_last",
+    ),
+}
+
+
+def judge(lab, family, extra=0):
+    """Yields (variant, precision, check). `extra` is added to n, which draws other inputs."""
+    lab.source(
+        "reference.py",
+        f"import numpy as np\n\ndef reference({', '.join(family.arguments)}):\n"
+        f"    return {family.answer}\n",
+    )
+    source = str(CASES / family.source)
+    kernel = {
+        "parameters": {"n": family.n + extra},
+        "arguments": {"n": {"type": "int64"}, **family.arguments},
+        "reference": "reference.py",
+        "variants": {
+            name: {"source": source, "function": name} for name in family.variants.split()
+        },
+    }
+    lab.experiment({"kernel": kernel | family.more, "sweep": {"precision": ["fp64", "fp32"]}})
+    checks = lab.check()
+    for point, check in zip(
+        handed_over(lab.workspace, "e", "plan", Plan).points, checks, strict=True
+    ):
+        yield point.variant, point.precision, check
+
+
+def is_as_named(variant, check):
+    return check.status == ("ok" if variant.startswith("right") else "wrong")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, default=3, help="sizes for each family")
+    sizes = parser.parse_args().sizes
+    seen = {"right": [], "wrong": []}
+    with tempfile.TemporaryDirectory() as folder:
+        lab = Lab(folder)
+        for name, family in FAMILIES.items():
+            for extra in range(0, 2 * sizes, 2):
+                for variant, precision, check in judge(lab, family, extra % 4 + extra // 4 * 16):
+                    seen[variant[:5]].append((variant, is_as_named(variant, check)))
+                    if not is_as_named(variant, check):
+                        print(
+                            f"MISJUDGED {name}, {variant}, {precision}: {check.status} {check.message}"
+                        )
+    for kind, results in seen.items():
+        good = sum(as_named for _, as_named in results)
+        print(f"{len(dict(results))} {kind} kernels: {good} of {len(results)} points judged {kind}")
+    sys.exit(not all(as_named for results in seen.values() for _, as_named in results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""How often the 95% intervals hold the true value, on simulated noise, with the stopping rule on."""
+
+import numpy as np
+
+from rooflab.analysis.comparison import Timed, compare
+from rooflab.analysis.statistics import median_estimate
+from rooflab.measure.stopping import stop_reasons
+from rooflab.spec.model import MeasurePolicy
+
+TRIALS = 2000
+LONGEST = 1000
+# Each has its median at 1.
+NOISES = {
+    "log-normal 1%": lambda rng, n: rng.lognormal(0, 0.01, n),
+    "log-normal 3%": lambda rng, n: rng.lognormal(0, 0.03, n),
+    "log-normal 10%": lambda rng, n: rng.lognormal(0, 0.1, n),
+    "skewed 3%": lambda rng, n: 1 + 0.03 * (rng.exponential(1, n) - np.log(2)),
+    "heavy tails": lambda rng, n: np.exp(0.02 * rng.standard_t(2, n)),
+    "two modes": lambda rng, n: np.exp(rng.normal(0, 0.02, n) + rng.choice([-0.04, 0.04], n)),
+}
+POLICIES = {
+    "adaptive": MeasurePolicy(),
+    "3 fixed": MeasurePolicy(repetitions=3),
+    "10 fixed": MeasurePolicy(repetitions=10),
+}
+
+
+def stopped(streams, policy):
+    """The samples that a run would have taken, at 20 ms a process."""
+    for count in range(1, LONGEST):
+        group = [stream[:count] for stream in streams]
+        if stop_reasons(group, 0.02 * count * len(group), policy):
+            return group
+    raise AssertionError("the rule never stopped")
+
+
+def coverage(noise, policy, trials=TRIALS):
+    """Of a lone point's time, and of a pair's speed-up; and the share of false verdicts."""
+    rng, held = np.random.default_rng(0), []
+    for _ in range(trials):
+        alone, *pair = (noise(rng, LONGEST).tolist() for _ in range(3))
+        time = median_estimate(*stopped([alone], policy))
+        found = compare(*map(Timed, stopped(pair, policy)))
+        held.append(
+            (
+                time.low <= 1 <= time.high,
+                found.speedup.low <= 1 <= found.speedup.high,
+                found.verdict in ("faster", "slower"),
+            )
+        )
+    return np.mean(held, axis=0)
+
+
+def main():
+    print(f"{TRIALS} trials each\nnoise           policy      time  speed-up  false verdicts")
+    for policy_name, policy in POLICIES.items():
+        for name, noise in NOISES.items():
+            time, speedup, false = coverage(noise, policy)
+            print(f"{name:15} {policy_name:9} {time:6.1%} {speedup:9.1%} {false:15.2%}")
+
+
+if __name__ == "__main__":
+    main()

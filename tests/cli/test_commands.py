@@ -1,0 +1,98 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from rooflab.pipeline import reporting
+from rooflab.store.store import write_record
+from tests.support import MACHINE, outcome, run_of, twice
+
+TIMES = [1 + i / 1000 for i in range(10)]
+OLD = outcome(times=TIMES)
+
+
+def folder(lab, name, *outcomes, machine=MACHINE):
+    write_record(lab.store.run_path(name), replace(run_of(*outcomes), machine=machine))
+    reporting.aggregate(lab.workspace, name)
+    return f"results/{name}"
+
+
+def scaled(factor, **point):
+    return outcome(times=[factor * time for time in TIMES], **point)
+
+
+@pytest.mark.parametrize(
+    ("new", "options", "status", "words"),
+    [
+        (OLD, [], 0, "same"),
+        (scaled(1.06), [], 0, "unclear"),
+        (scaled(1.06), ["--drift", "0.01"], 1, "slower"),
+        (scaled(1.3), [], 1, "1 slowed"),
+        (scaled(0.5), [], 0, "faster"),
+        (scaled(1.3, flags="-O0"), [], 1, "flags: -O2 -> -O0"),
+        (replace(OLD, status="wrong", message="y[0] is off", timing=None), [], 1, "y[0] is off"),
+        (replace(OLD, status="skipped", timing=None), [], 0, "now skipped"),
+        (scaled(1, variant="other"), [], 2, "no point in common"),
+    ],
+)
+def test_compare(lab, new, options, status, words):
+    done = lab.rooflab("compare", folder(lab, "old", OLD), folder(lab, "new", new), *options)
+    assert done.returncode == status
+    assert words in done.stdout + done.stderr
+
+
+def test_compare_says_what_else_differed(lab):
+    other = replace(MACHINE, cpu="Another CPU")
+    new = folder(lab, "new", OLD, outcome("added"), machine=other)
+    said = lab.rooflab("compare", folder(lab, "old", OLD), new).stdout
+    assert "cpu: Some CPU -> Another CPU" in said
+    assert "1 only in NEW" in said
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda text: text.replace(",1.0,", ",-1,"), "samples.csv:2: time_s is '-1'"),
+        (lambda text: text.replace("time_s", "seconds"), "samples.csv:1: no column 'time_s'"),
+        (lambda text: text[:-9], "samples.csv:11: 12 cells under 13 columns"),
+        (lambda text: text.splitlines()[0], "summary.csv:2: samples.csv has no repetitions"),
+    ],
+)
+def test_compare_refuses_bad_input(lab, change, words):
+    old, new = folder(lab, "old", OLD), folder(lab, "new", OLD)
+    path = lab.root / new / "samples.csv"
+    path.write_text(change(path.read_text()))
+    done = lab.rooflab("compare", old, new)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert words in done.stderr
+
+
+def test_init_overwrites_nothing(lab):
+    lab.write("new/config/config.yaml", "mine")
+    assert lab.rooflab("init", "new").returncode == 0
+    assert (lab.root / "new/config/config.yaml").read_text() == "mine"
+    assert (lab.root / "new/Snakefile").is_file()
+
+
+def test_every_step_runs_without_snakemake(lab):
+    twice(lab)
+    blocked = "import sys; sys.modules['snakemake'] = None; from rooflab.cli import main; main()"
+    for step in (
+        "plan e",
+        "build e",
+        "check e",
+        "measure e",
+        "aggregate e",
+        "draw e",
+        "report e",
+        "index",
+    ):
+        subprocess.run([sys.executable, "-c", blocked, *step.split()], cwd=lab.root, check=True)
+    assert "1 ok" in (lab.workspace.results / "index.html").read_text()
+
+
+def test_a_step_out_of_turn_names_the_one_before(lab):
+    done = lab.rooflab("check", "e")
+    assert done.returncode == 2
+    assert "'rooflab build e'" in done.stderr

@@ -1,0 +1,38 @@
+import pytest
+
+from rooflab.errors import RooflabError
+from rooflab.spec.hardware import load_hardware
+from rooflab.workspace import SHIPPED
+
+PUBLISHED = {
+    "crackle1": (4, 81.3e9, 162.56e9, 25.6e9),
+    "epyc-7763": (64, 2.51e12, 5.02e12, 204.8e9),
+    "xeon-e5-2698-v3": (16, 0.589e12, 1.178e12, 68.3e9),
+    "xeon-phi-7250": (68, 3.046e12, 6.09e12, 460e9),
+}
+
+
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("hardware/*.yaml")), ids=lambda p: p.stem)
+def test_shipped_machines_have_their_published_figures(path):
+    machine = load_hardware(path)
+    fastest = max(level.bandwidth or 0 for level in machine.memory.values())
+    found = (machine.cores, machine.peaks["fp64"], machine.peaks["fp32"], fastest)
+    assert found == pytest.approx(PUBLISHED[path.stem], rel=1e-3)
+    assert machine.source
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("peak_flops: {fp64: 81.3}\nmemory: {DRAM: {bandwidth: 1 GB/s}}", ":2: .*a unit"),
+        ("peak_flops: {fp64: 1 GB/s}\nmemory: {DRAM: {bandwidth: 1 GB/s}}", ":2: .*not a unit"),
+        ("peak_flops: {fp46: 1 GFLOP/s}\nmemory: {DRAM: {bandwidth: 1 GB/s}}", ":2: .*fp46"),
+        ("peak_flops: {fp64: 1 GFLOP/s}\nmemory: {dram: {bandwidth: 1 GB/s}}", ":3: .*'DRAM'"),
+        ("peak_flops: {fp64: 1 GFLOP/s}\nmemory: {L3: {size: 1 MiB}}", ":3: .*no level has"),
+        ("clock: 2 GHz\nmemory: {DRAM: {bandwidth: 1 GB/s}}", ":1: .*flops_per_cycle"),
+    ],
+)
+def test_refusals(tmp_path, text, words):
+    (path := tmp_path / "m.yaml").write_text(f"cores: 4\n{text}")
+    with pytest.raises(RooflabError, match=f"m.yaml{words}"):
+        load_hardware(path)

@@ -1,0 +1,98 @@
+"""A small kernel to vary, and records made by hand."""
+
+import shutil
+
+import pytest
+
+from rooflab.spec.layout import Work
+from rooflab.spec.model import MeasurePolicy
+from rooflab.spec.point import Point
+from rooflab.store.records import Errors, Machine, Outcome, Provenance, Run, Sample, Timing
+
+SCOPE = {"cores": 4, "L1": 2**15, "L2": 2**20, "L3": 2**25}
+MACHINE = Machine(
+    identity="m",
+    cpu="Some CPU",
+    architecture="x86_64",
+    vector_extension="AVX2",
+    os="Linux",
+    cpus=(0, 1, 2, 3),
+    cores=4,
+    caches={"L1": 2**15, "L2": 2**20, "L3": 2**25},
+    memory=2**34,
+)
+HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdint", "stdio", "stdlib", "unistd"))
+TWICE = "for (int64_t i = 0; i < n; i++) y[i] = 2 * x[i];"
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def c_source(body=TWICE, before=""):
+    return f"{HEADERS}{before}\nvoid twice(int64_t n, const REAL *x, REAL *y) {{ {body} }}\n"
+
+
+def twice(lab, variants=None, kernel=None, **experiment):
+    """Writes an experiment on y = 2x. A variant is a C function's body, or its YAML."""
+    lab.source("reference.py", 'def reference(x):\n    return {"y": 2 * x}\n')
+    lab.source("twice.c", c_source())
+    declared = {}
+    for number, (name, variant) in enumerate((variants or {"plain": {}}).items()):
+        if isinstance(variant, str):
+            variant = {"source": lab.source(f"variant{number}.c", c_source(variant)).name}
+        declared[name] = {"source": "twice.c"} | variant
+    content = {
+        "function": "twice",
+        "parameters": {"n": 100},
+        "arguments": {
+            "n": {"type": "int64"},
+            "x": {"shape": ["n"]},
+            "y": {"shape": ["n"], "intent": "out"},
+        },
+        "flops": "n",
+        "reference": "reference.py",
+        "variants": declared,
+    } | (kernel or {})
+    content = {key: value for key, value in content.items() if value is not None}
+    return lab.experiment({"kernel": content, "measure": {"repetitions": 2}} | experiment)
+
+
+def statuses(summary):
+    return dict(zip(summary.variant, summary.status, strict=True))
+
+
+def outcome(
+    variant="v", times=(1.0,) * 7, session="s", baseline=None, work=None, sample=None, **point
+):
+    at = {
+        "precision": "fp64",
+        "threads": 1,
+        "cache": "warm",
+        "parameters": {"n": 1},
+        "tunables": {},
+    }
+    at |= {"kernel": "k", "ranks": 1, "compiler": "cc", "flags": "-O2"} | point
+    usual = {"calls": 10, "stretch_seconds": 1e-3, "clock_tick": 2e-8, "cpus_busy": at["threads"]}
+    usual |= {"measuring_seconds": 0.006, "wall_seconds": 0.008, "peak_bytes": 2**20}
+    usual |= {"user_seconds": 0.007, "system_seconds": 0.001} | (sample or {})
+    timing = Timing(0, session, tuple(Sample(seconds=t, **usual) for t in times), "fixed")
+    return Outcome(
+        point=Point(variant=variant, **at),
+        status="ok",
+        message="",
+        build="b",
+        baseline=baseline,
+        peaks=(at["precision"],),
+        work=work or Work(2e9, None, 24e9, 16e9, 8, 0, 8),
+        errors=Errors(1e-16, 1e-16, 1e-16, 1, 1e-14),
+        timing=timing,
+    )
+
+
+def run_of(*outcomes, declared=None, probe=None, check="require"):
+    provenance = Provenance({"rooflab": "0"}, None, {}, {})
+    return Run(
+        0, "e", "", check, MeasurePolicy(), MACHINE, declared, probe, provenance, {}, outcomes
+    )
