@@ -5,6 +5,6 @@ include: rooflab.RULES
 
 
 rule all:
+    default_target: True
     input:
         "results/index.html",
-    default_target: True

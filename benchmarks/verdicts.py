@@ -15,7 +15,6 @@ from rooflab.analysis.comparison import DRIFT
 from rooflab.analysis.regression import compare_runs
 from rooflab.formats.result_folder import read_folder
 
-
 HERE = Path(__file__).parent
 
 

@@ -17,7 +17,7 @@ _CALL_SECONDS = 10e-9
 _ONE_CPU = 1.2
 
 REMEDIES = {
-    "one_repetition": "One process shows no spread. Ask for more repetitions, or leave them adaptive.",
+    "one_repetition": "Ask for more repetitions, or leave them adaptive.",
     "noise": "Close other programs, fix the CPU's frequency, or raise measure.budget.",
     "drift": "The machine changed speed during the run. Comparisons of interleaved points still "
     "hold; for absolute times, let it settle and run with --config fresh=true.",
@@ -25,11 +25,11 @@ REMEDIES = {
     "oversubscribed": "The threads took turns. Use at most 'cores' threads.",
     "idle_threads": "The roof is that of all the threads asked for. Build with -fopenmp, or sweep "
     "'threads' for threaded variants only.",
-    "above_roof": "No kernel beats a true roof. Check 'flops' and 'bytes'; with a declared machine, "
-    "check that it is this one; if the probe ran on a busy machine, use --config fresh=true.",
+    "above_roof": "No kernel beats a true roof. Check 'flops' and 'bytes', and that a declared "
+    "machine is this one. If the probe ran on a busy machine, use --config fresh=true.",
     "unknown_level": "Declare that level's bandwidth, set 'probe: true', or use 'cache: cold'.",
-    "separate_runs": f"The interval allows for {DRIFT:.0%} of drift between the runs. For a sharper "
-    "one, time them together with --config fresh=true.",
+    "separate_runs": f"The interval allows for {DRIFT:.0%} of drift between the runs. For a "
+    "sharper one, time them together with --config fresh=true.",
 }
 
 

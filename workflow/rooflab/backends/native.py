@@ -3,59 +3,23 @@
 import re
 import shlex
 import subprocess
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-
-import jinja2
 
 from rooflab.backends import process
 from rooflab.backends.base import Product, Recipe
 from rooflab.backends.runtime import SOURCES, Runtime
+from rooflab.backends.shim import C_TYPES, Shim
 from rooflab.backends.toolchain import Compiler, compiler_name, find_compiler
 from rooflab.errors import PointFailure
 from rooflab.spec.document import source_text
-from rooflab.spec.types import TYPES, resolve
+from rooflab.spec.types import TYPES
 
 LANGUAGES = {".c": "c", ".cpp": "c++", ".cc": "c++", ".cxx": "c++", ".f90": "fortran"}
-_C_TYPES = {
-    "fp64": "double",
-    "fp32": "float",
-    "fp16": "_Float16",
-    "bf16": "__bf16",
-    "int8": "signed char",
-    "int32": "int",
-    "int64": "long",
-}
-_SAME_IN_MEMORY = {"int8": "char", "int64": "long long"}
 _FAST_MATH = re.compile(
     r"-Ofast|-ffast-math|-funsafe-math.*|-f(associative|reciprocal|finite)-math.*"
 )
 _COMPILE_SECONDS = 600
 _MESSAGE_LENGTH = 1500
-
-
-@dataclass(frozen=True)
-class _ShimArgument:
-    name: str
-    type: str
-    is_array: bool
-
-    @property
-    def c_type(self) -> str:
-        return _C_TYPES[self.type]
-
-    @property
-    def alias(self) -> str:
-        return _SAME_IN_MEMORY.get(self.type, self.c_type)
-
-    @property
-    def signature_type(self) -> str:
-        return f"rooflab_{self.type}{'_array' * self.is_array}"
-
-    def __str__(self) -> str:
-        c_type = self.c_type if TYPES[self.type].is_float else f"{self.type}_t"
-        return f"{c_type} {'*' * self.is_array}{self.name}"
 
 
 class NativeBackend:
@@ -73,12 +37,7 @@ class _Build:
         self._compilers = {
             language: _require_compiler(name) for language, name in _compiler_names(recipe).items()
         }
-        self._arguments = [
-            _ShimArgument(a.name, resolve(a.type, recipe.precision), a.value is None)
-            for a in recipe.kernel.arguments
-        ]
-        returns = recipe.kernel.returns
-        self._returns = resolve(returns, recipe.precision) if returns else None
+        self._shim = Shim(recipe)
         self._flags = [*shlex.split(recipe.flags or ""), *recipe.variant.extra_flags]
         if recipe.is_reference:
             self._flags = [flag for flag in self._flags if not _FAST_MATH.fullmatch(flag)]
@@ -100,51 +59,34 @@ class _Build:
         return Product((program,), tools, tuple(self._commands), tuple(dict.fromkeys(self._used)))
 
     def _require_types(self) -> None:
-        used = {argument.type for argument in self._arguments} | {self._returns}
-        for narrow in sorted(used & {"fp16", "bf16"}, key=str):
-            assert narrow is not None
+        for narrow in sorted(self._shim.types & {"fp16", "bf16"}):
             for language, compiler in self._compilers.items():
-                test = ("-x", language, "-fsyntax-only", str(SOURCES / "has_type.c"))
-                options = (*self._flags, f"-DREAL={_C_TYPES[narrow]}", *test)
-                if language == "fortran" or (
-                    "error" in (said := self._try(compiler, *options).stderr)
-                    and "has_type.c" in said
-                ):
+                if language == "fortran" or self._lacks(narrow, language):
                     raise PointFailure(
                         "skipped",
                         f"{compiler.version} has no {narrow} arithmetic with these flags. "
-                        "fp16 needs gcc 12 or clang 15; bf16 needs gcc 13 or clang 17.",
+                        "On x86-64, fp16 needs gcc 12 or clang 15, and bf16 gcc 13 or clang 17.",
                     )
 
-    def _compile_shim(self, entry: str) -> None:
-        variant, language = self._recipe.variant, _language(entry)
-        if language == "fortran":
-            entry, language = self._fortran_prototypes(entry), "c"
-        shim = self._folder / ("shim.c" if language == "c" else "shim.cpp")
-        returns = _C_TYPES[self._returns] if self._returns else None
-        text = _shim_template().render(
-            function=variant.function, arguments=self._arguments, returns=returns, **variant.hooks
+    def _lacks(self, narrow: str, language: str) -> bool:
+        """An error that does not point into the test is one of the flags, for the build to tell."""
+        test = ("-w", "-x", language, "-fsyntax-only", str(SOURCES / "has_type.c"))
+        done = self._try(
+            self._compilers[language], *self._flags, f"-DREAL={C_TYPES[narrow]}", *test
         )
-        shim.write_text(text)
+        return bool(done.returncode) and "has_type.c:" in done.stderr
+
+    def _compile_shim(self, entry: str) -> None:
+        language = _language(entry)
+        if is_fortran := language == "fortran":
+            entry, language = self._fortran_prototypes(entry), "c"
+        path = self._folder / ("shim.c" if language == "c" else "shim.cpp")
+        path.write_text(self._shim.source())
         try:
-            self._compile(str(shim), language, "-include", entry)
+            self._compile(str(path), language, "-include", entry)
         except PointFailure as failure:
-            if not re.search(
-                r"the kernel's arguments|the call of the kernel|shim\.c", failure.message
-            ):
-                raise
-            arguments = ["STATE *state"] * ("setup" in variant.hooks) + list(
-                map(str, self._arguments)
-            )
-            raise PointFailure(
-                "build_failed",
-                f"the YAML file declares {returns or 'void'} {variant.function}({', '.join(arguments)})"
-                + (
-                    "; in Fortran, with bind(C) and 'value' on scalars"
-                    * ("fortran" in self._compilers)
-                )
-                + f". The compiler says: {failure.message}",
-            ) from None
+            why = self._shim.explain(failure.message, is_fortran)
+            raise PointFailure(failure.status, why) from None
 
     def _fortran_prototypes(self, source: str) -> str:
         options = (*self._options("fortran"), "-fsyntax-only", "-fc-prototypes", source)
@@ -161,7 +103,7 @@ class _Build:
         # A source may have a main() of its own, for use without rooflab.
         return [
             *self._flags,
-            f"-DREAL={_C_TYPES[precision]}",
+            f"-DREAL={C_TYPES[precision]}",
             *tunables,
             "-Dmain=rooflab_unused_main",
         ]
@@ -250,10 +192,3 @@ def _prerequisites(listing: Path) -> list[str]:
     text = listing.read_text(errors="surrogateescape").replace("\\\n", " ")
     words = re.findall(r"(?:\\[ #]|\S)+", re.split(r"(?<=\.o):\s", text, maxsplit=1)[-1])
     return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
-
-
-@cache
-def _shim_template() -> jinja2.Template:
-    loader = jinja2.FileSystemLoader(SOURCES)
-    environment = jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
-    return environment.get_template("shim.j2")

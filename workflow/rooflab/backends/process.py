@@ -1,11 +1,13 @@
-"""Run one program under the warden, which enforces limits and kills all that it leaves."""
+"""Run programs under the warden, which enforces limits and kills all that they leave."""
 
+import contextlib
 import errno
 import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from rooflab.backends.runtime import Runtime
 from rooflab.errors import PointFailure, RooflabError
@@ -37,30 +39,45 @@ class Finished:
         return (self.ending, self.code) == ("exit", 0)
 
 
-def run(
-    runtime: Runtime,
-    program: Sequence[str],
-    limits: Limits,
-    cpus: Sequence[int] = (),
-    env: Mapping[str, str] | None = None,
-    cwd: str | None = None,
-) -> Finished:
-    """With no `cpus` the program is not pinned."""
-    limit_words = (str(os.getpid()), str(limits.seconds), str(limits.bytes))
-    done = subprocess.run(
-        [runtime.warden, *limit_words, ",".join(map(str, cpus)), *program],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        env=env,
-        cwd=cwd,
-    )
-    head, _, output = done.stdout.partition("\n")
-    if done.returncode or head.startswith("interrupted"):
-        raise RooflabError(f"stopped while running {program[0]}. {done.stderr}".strip())
-    ending, code, wall, user, system, peak = head.split()
-    return Finished(ending, int(code), float(wall), float(user), float(system), int(peak), output)
+class Warden:
+    """One serves many programs: starting it for each would double what a repetition costs."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._process = subprocess.Popen(
+            [runtime.warden], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """The end of its input, here or when we are killed, tells it to clean up and leave."""
+        self._process.communicate()
+
+    def run(
+        self,
+        program: Sequence[str],
+        limits: Limits,
+        env: Mapping[str, str],
+        cwd: str,
+        cpus: Sequence[int] = (),
+    ) -> Finished:
+        """With no `cpus` the program is not pinned."""
+        requests, answers = self._process.stdin, self._process.stdout
+        assert requests is not None and answers is not None
+        head = (limits.seconds, limits.bytes, ",".join(map(str, cpus)), cwd, len(program))
+        words = (*map(str, head), *program, *map("=".join, env.items()), "")
+        request = os.fsencode("\0".join(words))
+        with contextlib.suppress(BrokenPipeError):
+            requests.write(b"%d\n%s" % (len(request), request))
+            requests.flush()
+        if not (answer := answers.readline().decode()):
+            raise RooflabError(f"stopped from outside while running {program[0]}. Run again.")
+        ending, code, wall, user, system, peak, size = answer.split()
+        output = answers.read(int(size)).decode(errors="replace")
+        return Finished(
+            ending, int(code), float(wall), float(user), float(system), int(peak), output
+        )
 
 
 def was_killed(finished: Finished) -> bool:
@@ -78,14 +95,11 @@ def failure_of(finished: Finished, limits: Limits) -> PointFailure:
     """Why a kernel's process gave no result."""
     match finished.ending:
         case "timeout":
-            why = f"ran for over {show_seconds(limits.seconds)}. If it is only slow, raise measure.timeout."
-            return PointFailure("timeout", why)
-        case "memory":
-            why = f"held over {show_bytes(limits.bytes)} of memory. Mend the leak, or raise measure.memory."
+            return timed_out(limits.seconds)
         case "flood":
-            return PointFailure(
-                "crashed", "printed over 16 MiB. Take the printing out of the kernel."
-            )
+            return PointFailure("crashed", "printed over 16 MiB. Take the printing out.")
+        case "memory":
+            why = f"held over {show_bytes(limits.bytes)}. Mend the leak, or raise measure.memory."
         case "signal":
             known = finished.code in set(signal.Signals)
             name = signal.Signals(finished.code).name if known else f"signal {finished.code}"
@@ -94,3 +108,8 @@ def failure_of(finished: Finished, limits: Limits) -> PointFailure:
             why = f"exited with status {finished.code} before its calls were done."
     said = finished.output.strip()[-600:]
     return PointFailure("crashed", f"{why} It printed: {said}" if said else why)
+
+
+def timed_out(seconds: float, subject: str = "") -> PointFailure:
+    why = f"ran for over {show_seconds(seconds)}. If it is only slow, raise measure.timeout."
+    return PointFailure("timeout", f"{subject} {why}".lstrip())

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflab.backends import process
-from rooflab.backends.runtime import Runtime
 from rooflab.spec.layout import Layout, Slot
 from rooflab.spec.types import TYPES
 from rooflab.store.records import Sample
@@ -134,7 +133,7 @@ class Call:
 class Launcher:
     """Runs one build in one environment. Its methods raise `PointFailure`."""
 
-    runtime: Runtime
+    warden: process.Warden
     program: tuple[str, ...]
     limits: process.Limits
     cpus: tuple[int, ...]
@@ -170,9 +169,7 @@ class Launcher:
         for _ in range(2):
             os.ftruncate(output.descriptor, 0)
             program = (*self.program, *arguments)
-            finished = process.run(
-                self.runtime, program, self.limits, self.cpus, self.env, self.cwd
-            )
+            finished = self.warden.run(program, self.limits, self.env, self.cwd, self.cpus)
             if not process.was_killed(finished):
                 break
         if not finished.succeeded or os.fstat(output.descriptor).st_size != size:

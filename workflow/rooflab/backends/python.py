@@ -38,7 +38,8 @@ class PythonBackend:
         # -P: modules beside the shim must not hide the user's. -B: leave no files beside those.
         program = (sys.executable, "-B", "-P", str(_SHIM), str(description))
         env = os.environ | variant.env
-        finished = process.run(runtime, program, _IMPORT_LIMITS, env=env, cwd=variant.folder)
+        with process.Warden(runtime) as warden:
+            finished = warden.run(program, _IMPORT_LIMITS, env, variant.folder)
         if not finished.succeeded:
             why = finished.output.strip() or process.failure_of(finished, _IMPORT_LIMITS).message
             raise PointFailure("build_failed", why)

@@ -137,7 +137,7 @@ def _view(slot: str, address: int) -> Any:
     _, _, _, size, _, _, type_name, shape = slot.split(":")
     if type_name == "bfloat16":
         importlib.import_module("ml_dtypes")
-    memory = (ctypes.c_char * int(size)).from_address(address)
+    memory: Any = (ctypes.c_char * int(size)).from_address(address)
     return np.frombuffer(memory, type_name).reshape([int(n) for n in shape.split("x") if n])
 
 

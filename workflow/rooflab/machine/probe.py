@@ -45,7 +45,7 @@ _Rates = dict[_Test, list[float]]
 
 
 def probe_key(machine: Machine) -> str:
-    files = [SOURCE, SOURCE.with_name("probe_kernels.h"), __file__, plateaus.__file__]
+    files = [SOURCE, SOURCE.with_name("probe_kernels.h"), Path(__file__), Path(plateaus.__file__)]
     return digest(machine.identity, system_compiler().identity, contents_digest(files))
 
 

@@ -1,10 +1,11 @@
 """What checking and timing share: a plan, its builds, and the store."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from rooflab.backends.base import Product
 from rooflab.backends.environment import kernel_environment
+from rooflab.backends.process import Warden
 from rooflab.backends.protocol import Launcher
 from rooflab.backends.runtime import prepare_runtime
 from rooflab.digest import file_digests
@@ -23,7 +24,6 @@ class Bench:
     def __init__(self, workspace: Workspace, plan: Plan, builds: Builds) -> None:
         self.workspace, self.plan, self.builds = workspace, plan, builds
         self.store = Store(workspace.store)
-        self._runtime = prepare_runtime(workspace.work)
         self._python_files = {
             name: file_digests(
                 f for f in input_files(kernel) + reference_files(kernel) if f.endswith(".py")
@@ -32,10 +32,17 @@ class Bench:
         }
         self.keys = Keys(plan)
 
+    def __enter__(self) -> Self:
+        self._warden = Warden(prepare_runtime(self.workspace.work))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._warden.__exit__()
+
     def launcher(self, product: Product, variant: Variant, threads: int, pinned: bool) -> Launcher:
         cpus = self.plan.machine.cpus[:threads] if pinned else ()
         env = kernel_environment(threads, cpus, variant.env)
-        return Launcher(self._runtime, product.program, self.plan.limits, cpus, env, variant.folder)
+        return Launcher(self._warden, product.program, self.plan.limits, cpus, env, variant.folder)
 
     def recall(self, path: Path, kind: type[PointRecord]) -> PointRecord | None:
         """A failure counts only under the limits that it happened under."""

@@ -51,7 +51,8 @@ def build_all(plan: Plan, work: Path, jobs: int) -> Builds:
     runtime = prepare_runtime(work)
     recipes, own, reference = recipes_of(plan)
     progress = Progress(f"{plan.name}: build")
-    builds, files = [], {}
+    builds = []
+    files: dict[str, str] = {}
     with ThreadPoolExecutor(min(jobs, len(plan.machine.cpus))) as pool:
         results = pool.map(lambda r: obtain_build(r, plan.machine.identity, work, runtime), recipes)
         for recipe, build in zip(recipes, results, strict=True):

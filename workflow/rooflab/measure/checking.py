@@ -34,7 +34,7 @@ def check_all(bench: Bench) -> list[Check]:
     pending: dict[str, dict[int, Path]] = defaultdict(dict)
     for index, point in enumerate(plan.points):
         build, reference = bench.builds.of(index), bench.builds.reference_of(index)
-        key = bench.keys.check(point, build.identity, reference and reference.identity)
+        key = bench.keys.check(point, build.identity, reference.identity if reference else None)
         path = bench.store.check_path(plan.name, key)
         if build.failure:
             checks[index] = Check(time.time(), build.failure.status, build.failure.message)

@@ -47,7 +47,8 @@ def examine(trials: Trials, trial: Trial, call: Call, standard: Standard) -> Fin
     if trial.expected is None:
         return Finding(next(iter(faults), None))
 
-    excesses, errors, blind, empty = [], [], [], []
+    excesses: list[str] = []
+    errors, blind, empty = [], [], []
     for _, slot in outputs:
         if trial.kind in ("ends", "whole") and not TYPES[slot.type].is_float:
             continue

@@ -69,11 +69,8 @@ def measure_run(bench: Bench, checks: list[Check], probe: Probe | None) -> Run:
 
 def _provenance(bench: Bench) -> Provenance:
     experiment = bench.plan.request.experiment
-    versions = {"python": platform.python_version()}
-    for package in _PACKAGES:
-        versions |= {
-            package: found.version for found in importlib.metadata.distributions(name=package)
-        }
+    found = [each for name in _PACKAGES for each in importlib.metadata.distributions(name=name)]
+    versions = {"python": platform.python_version()} | {each.name: each.version for each in found}
     yaml = dict(experiment.yaml)
     for kernel in experiment.kernels.values():
         yaml |= kernel.yaml

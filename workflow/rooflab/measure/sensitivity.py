@@ -34,7 +34,7 @@ def measure_sensitivity(
             changes = {name: (found[name] - expected[name]).astype(np.float64) for name in expected}
         return {n: np.nan_to_num(c, nan=0, posinf=0, neginf=0) for n, c in changes.items()}
 
-    # Relative noise of size δ on every input moves a sum by δ times the root sum of squares of its terms.
+    # Relative noise δ on every input moves a sum by δ times the root sum of squares of its terms.
     step = max(2.0**-30, 16 * roundoff)
     spread = {name: np.zeros(values.shape) for name, values in expected.items()}
     for _ in range(_DRAWS):

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from rooflab.backends.process import timed_out
 from rooflab.errors import PointFailure, suggestion
 from rooflab.spec.model import UserFunction
-from rooflab.spec.units import show_seconds
 
 
 class _OutOfTime(BaseException):
@@ -31,8 +31,7 @@ def call_user(function: UserFunction, offered: Mapping[str, Any], seconds: float
         with _own_modules(function), _time_limit(seconds), np.errstate(all="ignore"):
             return _load(function, Path(function.file).read_bytes())(**given)
     except _OutOfTime:
-        why = f"{name} ran for over {show_seconds(seconds)}. If it is only slow, raise measure.timeout."
-        raise PointFailure("timeout", why) from None
+        raise timed_out(seconds, name) from None
     except (Exception, SystemExit) as error:
         frames = [
             f for f in traceback.extract_tb(error.__traceback__) if f.filename in function.files

@@ -56,7 +56,7 @@ class Driver:
         return [f"results/{name}/report.html" for name in self.config.experiments]
 
     def request(self, wildcards: Any) -> str:
-        """An input function: the file that is newer than an experiment's results if they are stale."""
+        """An input function: a file that is written anew when the results are stale."""
         with _without_traceback():
             self._prepare(wildcards.name)
         return str(self._workspace.work_file(wildcards.name, "request"))
@@ -67,7 +67,7 @@ class Driver:
         return str(self._workspace.probe_request)
 
     def check_threads(self, wildcards: Any) -> int:
-        """Checks run side by side, so each claims the share of cores that it takes of the memory."""
+        """Checks run side by side, so each claims as much of the cores as of the memory."""
         plan: Plan | None = self._plans.get(wildcards.name)
         share = plan.memory_needed / self._machine.memory if plan else 1
         return max(1, math.ceil(share * self.all_cores()))

@@ -64,7 +64,8 @@ def check(workspace: Workspace, name: str) -> None:
     from rooflab.measure.checking import check_all
 
     builds = handed_over(workspace, name, "builds", Builds)
-    checks = check_all(Bench(workspace, _plan_for_here(workspace, name), builds))
+    with Bench(workspace, _plan_for_here(workspace, name), builds) as bench:
+        checks = check_all(bench)
     write_json(workspace.work_file(name, "checks"), checks)
 
 
@@ -80,9 +81,8 @@ def measure(workspace: Workspace, name: str) -> None:
         ceilings = look_up(store.probe_path(probe_key(made.machine)), Probe)
         if ceilings is None:
             raise RooflabError("this machine has not been probed. Run 'rooflab probe' first.")
-    write_record(
-        store.run_path(name), measure_run(Bench(workspace, made, builds), checks, ceilings)
-    )
+    with Bench(workspace, made, builds) as bench:
+        write_record(store.run_path(name), measure_run(bench, checks, ceilings))
     retry = any(each.scalars is None and each.status != "skipped" for each in checks)
     completion = Completion(made.request.token, builds.files, store.state(name), retry)
     write_json(workspace.work_file(name, "completion"), completion)

@@ -39,11 +39,12 @@ STYLE: Any = {
 }
 
 
-def look(number: int) -> dict[str, Any]:
+def look(number: int, **more: Any) -> dict[str, Any]:
     """Colour and marker of a series. Those past the legend's limit are grey."""
     if number >= MOST_SERIES:
-        return {"color": "#bbbbbb", "marker": "."}
-    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
+        return {"color": "#bbbbbb", "marker": ".", **more}
+    colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
+    return {"color": colour, "marker": marker, **more}
 
 
 def panels(
@@ -71,9 +72,9 @@ def note(text: str) -> Figure:
 def legend(
     figure: Figure, names: Sequence[str], more: Sequence[tuple[str, dict[str, Any]]] = ()
 ) -> None:
-    entries = [(name, look(n) | {"linestyle": ""}) for n, name in enumerate(names[:MOST_SERIES])]
+    entries = [(name, look(n, linestyle="")) for n, name in enumerate(names[:MOST_SERIES])]
     if len(names) > MOST_SERIES:
-        entries.append((f"{len(names) - MOST_SERIES} more", look(MOST_SERIES) | {"linestyle": ""}))
+        entries.append((f"{len(names) - MOST_SERIES} more", look(MOST_SERIES, linestyle="")))
     entries += more
     labels = [shorten(name) for name, _ in entries]
     columns = max(1, min(7, 135 // (max(map(len, labels), default=0) + 8)))
@@ -92,7 +93,9 @@ def log_ticks(axis: Axis, show: Callable[[float], str] = plain, base: int = 10) 
     """Call once the limits are set. Labels are plain text, at a density that suits the range."""
     low, high = sorted(axis.get_view_interval())
     decades = math.log10(high / low)
-    subs = (1.0,) if decades > 2.5 or base != 10 else (1.0, 2.0, 5.0) if decades > 0.7 else "all"
+    subs: Any = (
+        (1.0,) if decades > 2.5 or base != 10 else (1.0, 2.0, 5.0) if decades > 0.7 else "all"
+    )
     axis.set_major_locator(LogLocator(base, subs, numticks=9))
     axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
     axis.set_minor_locator(NullLocator())
@@ -106,7 +109,7 @@ def render(draw: Callable[[], Figure]) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The SVG uses the reader's fonts.
         figure = draw()
         for suffix, options in (("png", {"dpi": 130}), ("svg", {"metadata": {"Date": None}})):
-            figure.savefig(buffer := io.BytesIO(), format=suffix, **options)  # type: ignore[arg-type]
+            figure.savefig(buffer := io.BytesIO(), format=suffix, **options)
             figure.set_layout_engine("none")
             files[suffix] = buffer.getvalue()
     return files

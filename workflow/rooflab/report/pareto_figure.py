@@ -40,10 +40,7 @@ def draw_pareto(results: Results) -> Figure:
         floor = error_axis(axes, own)
         for number, members in series.items():
             for row in members:
-                style = canvas.look(number) | {
-                    "fillstyle": _FILLS[row.point.precision],
-                    "markersize": 7,
-                }
+                style = canvas.look(number, fillstyle=_FILLS[row.point.precision], markersize=7)
                 axes.plot(_time(row), normwise(row) or floor, **style)
         front = sorted((row for row in own if row.on_front), key=_time)
         axes.plot(

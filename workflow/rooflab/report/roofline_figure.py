@@ -43,15 +43,13 @@ def draw_roofline(results: Results) -> Figure:
     xs, ys = _limits(results, rows)
     for axes, series in zip(grid, arranged.panels.values(), strict=True):
         axes.set(xscale="log", yscale="log", xlim=xs, ylim=ys)
-        axes.set(
-            xlabel="Intensity (FLOP/byte)", ylabel="GFLOP/s" * axes.get_subplotspec().is_first_col()
-        )  # type: ignore[union-attr]
+        axes.set_xlabel("Intensity (FLOP/byte)")
         canvas.log_ticks(axes.xaxis)
         canvas.log_ticks(axes.yaxis)
         for number, own in series.items():
             for fill in ("none", "full"):
                 if places := [_position(row) for row in own if _fill(row) == fill]:
-                    style = canvas.look(number) | {"fillstyle": fill, "markersize": 5.5}
+                    style = canvas.look(number, fillstyle=fill, markersize=5.5)
                     axes.plot(*zip(*places, strict=True), linestyle="", zorder=4, **style)
         _draw_ceilings(axes, results, [row for own in series.values() for row in own])
     more = [("50% of the main memory's roof", _HALF), ("ridge", _RIDGE)] * bool(results.roofs)
@@ -59,6 +57,7 @@ def draw_roofline(results: Results) -> Figure:
         more.append(("hollow: data in a cache", _HOLLOW))
     if results.run.probe and results.declared_roofs:
         more.append((f"declared: {results.machine_name}", _DECLARED))
+    figure.supylabel("GFLOP/s", fontsize=9)
     canvas.legend(figure, arranged.names, more)
     canvas.mention_left_out(figure, arranged.left_out)
     return figure

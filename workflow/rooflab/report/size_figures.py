@@ -33,7 +33,7 @@ class _Size:
 
     def of(self, row: Row, series: int) -> float | None:
         if self.name == _WORKING_SET:
-            return row.work and row.work.working_set
+            return row.work.working_set if row.work else None
         value = row.point.coordinates.get(self.axis) if self.axis else series
         return None if isinstance(value, str) else value
 
@@ -141,7 +141,7 @@ def error_axis(axes: Axes, rows: Sequence[Row]) -> float:
     """A logarithmic axis with a place below all others for exact results. Returns that place."""
     errors = [error for row in rows if (error := normwise(row))] or [1e-16]
     has_exact = not all(map(normwise, rows))
-    floor = min(errors) / (max(errors) / min(errors)) ** 0.12 / 4
+    floor: float = min(errors) / (max(errors) / min(errors)) ** 0.12 / 4
     axes.set(yscale="log", ylim=(floor / 1.6 if has_exact else min(errors) / 3, max(errors) * 3))
     canvas.log_ticks(axes.yaxis, "{:.0e}".format)
     if has_exact:

@@ -35,6 +35,7 @@ def load_experiment(workspace: Workspace, config: Config, name: str) -> Experime
         where.require_names({*axes, *derive, *CONTEXT_NAMES})
     return Experiment(
         name=name,
+        settings=tuple(sorted(parameters | tunables)),
         description=node.get("description", "").text,
         kernels=kernels,
         sweep=tuple({key: _axis(child) for key, child in block.items()} for block in blocks),

@@ -50,7 +50,7 @@ Layout = tuple[Slot, ...]
 
 @dataclass(frozen=True)
 class Work:
-    """What one call does. `read`, `written` and `updated` are the bytes of arrays of each intent."""
+    """What one call does. `read`, `written` and `updated` are array bytes, by intent."""
 
     flops: float | None
     ops: float | None

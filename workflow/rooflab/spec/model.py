@@ -141,6 +141,8 @@ class Experiment:
     check: str
     location: Location
     yaml: dict[str, str]
+    settings: tuple[str, ...]
+    """Every parameter and tunable of every kernel."""
 
 
 @dataclass(frozen=True)

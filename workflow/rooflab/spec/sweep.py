@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from rooflab.spec import axes
@@ -18,9 +18,11 @@ _TEXT_AXES = {"precision", "compiler", "flags", "cache"}
 
 def expand(experiment: Experiment, machine: Scope) -> list[Point]:
     """Every point, once. `machine` gives `cores`, `L1`, `L2` and `L3`."""
-    products = list(_products(experiment, machine))
-    if sum(product.least_size() for product in products) > axes.MAX_POINTS:
-        raise axes.too_many_points(experiment.location)
+    products, least = [], 0
+    for product in _products(experiment, machine):
+        products.append(product)
+        if (least := least + max(1, product.least_size())) > axes.MAX_POINTS:
+            raise axes.too_many_points(experiment.location)
     points: dict[object, Point] = {}
     seen = 0
     for product in products:
@@ -50,25 +52,38 @@ def default_precision(kernel: Kernel) -> str:
 
 
 def _products(experiment: Experiment, machine: Scope) -> Iterator["_Product"]:
-    known = {
-        "kernel": list(experiment.kernels),
-        "variant": [name for kernel in experiment.kernels.values() for name in kernel.variants],
-    }
-    chosen = [
-        {key: axes.text_values(key, block[key], known[key]) for key in known if key in block}
+    kernels = experiment.kernels
+    variants = [name for kernel in kernels.values() for name in kernel.variants]
+    blocks = [
+        (block, _chosen(block, "kernel", kernels), _chosen(block, "variant", variants))
         for block in experiment.sweep
     ]
-    count = 0
-    for kernel in experiment.kernels.values():
+    for kernel in kernels.values():
         for variant in kernel.variants.values():
-            for block, only in zip(experiment.sweep, chosen, strict=True):
-                if all(
-                    name in only.get(key, [name])
-                    for key, name in zip(known, (kernel.name, variant.name), strict=True)
-                ):
-                    if (count := count + 1) > axes.MAX_POINTS:
-                        raise axes.too_many_points(experiment.location)
+            for block, its_kernels, its_variants in blocks:
+                if kernel.name in its_kernels and variant.name in its_variants:
                     yield _Product(experiment, block, kernel, variant, machine)
+
+
+def _chosen(block: dict[str, Axis], key: str, known: Collection[str]) -> set[Value]:
+    return set(axes.text_values(key, block[key], known) if key in block else known)
+
+
+def _defaults(experiment: Experiment, kernel: Kernel, variant: Variant) -> dict[str, Expression]:
+    """Every axis that the variant has, with the value that it takes unless it is swept."""
+    built_in = {
+        "precision": default_precision(kernel),
+        "threads": "1",
+        "ranks": "1",
+        "cache": "warm",
+    }
+    if variant.is_compiled:
+        built_in |= {"compiler": axes.DEFAULT_COMPILER, "flags": axes.DEFAULT_FLAGS}
+    defaults = {key: Expression(text, experiment.location) for key, text in built_in.items()}
+    defaults |= {key: s.default for key, s in (kernel.parameters | variant.tunables).items()}
+    # A derived name that nothing declares becomes a parameter. Another kernel's stays its own.
+    others = set(experiment.settings) - defaults.keys()
+    return defaults | {key: e for key, e in experiment.derive.items() if key not in others}
 
 
 class _Product:
@@ -82,23 +97,11 @@ class _Product:
         variant: Variant,
         machine: Scope,
     ) -> None:
-        settings = kernel.parameters | variant.tunables
-        built_in = {"precision": default_precision(kernel), "threads": "1", "ranks": "1"}
-        built_in["cache"] = "warm"
-        if variant.is_compiled:
-            built_in |= {"compiler": axes.DEFAULT_COMPILER, "flags": axes.DEFAULT_FLAGS}
-        defaults = {key: Expression(text, experiment.location) for key, text in built_in.items()}
-        defaults |= {key: setting.default for key, setting in settings.items()}
+        settings, defaults = (
+            kernel.parameters | variant.tunables,
+            _defaults(experiment, kernel, variant),
+        )
         self._start = {**machine, "kernel": kernel.name, "variant": variant.name}
-        # A derived name that is no parameter anywhere becomes one; that of another kernel is not ours.
-        foreign = {
-            key
-            for other in experiment.kernels.values()
-            for owner in (other.parameters, *(v.tunables for v in other.variants.values()))
-            for key in owner.keys() & experiment.derive.keys() - settings.keys()
-        }
-        defaults |= {key: e for key, e in experiment.derive.items() if key not in foreign}
-
         self._axes = {key: block.get(key, Axis(e.location, (e,))) for key, e in defaults.items()}
         self._tunables = list(variant.tunables)
         self._parameters = [key for key in defaults if key not in (*AXES, *variant.tunables)]

@@ -1,10 +1,12 @@
-/* Runs one program within limits, and leaves nothing of it behind.
+/* Runs programs within limits, one after another, and leaves nothing of them behind.
  *
- *   warden PARENT SECONDS BYTES CPUS PROGRAM ARGUMENT...
+ * A request on standard input is a line with its size, then these, each ended by a zero byte:
+ * SECONDS, BYTES, CPUS, FOLDER, the count of arguments, the arguments, the environment.
+ * The answer is a line "ENDING CODE WALL USER SYSTEM PEAK_BYTES SIZE", then the last SIZE bytes of
+ * the program's output.
  *
- * Prints "ENDING CODE WALL USER SYSTEM PEAK_BYTES" and a newline, then the end of the program's
- * output. The warden has a session of its own, so that it outlives whatever kills PARENT for long
- * enough to clean up, and it adopts orphans, so that no descendant can get away. */
+ * The warden has a session of its own, so that it outlives whatever kills its parent for long enough
+ * to clean up, and it adopts orphans, so that no descendant can get away. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <fcntl.h>
@@ -23,6 +25,7 @@
 
 enum { TAIL = 1500, MOST_OUTPUT = 16 << 20, POLL_MS = 50, MOST_CPUS = 8192 };
 
+static const char INTERRUPTED[] = "interrupted";
 static char tail[TAIL];
 static size_t output_bytes;
 
@@ -84,72 +87,73 @@ static void kill_descendants(void) {
     }
 }
 
-static void pin(char *cpus) {
-    static cpu_set_t set[MOST_CPUS / CPU_SETSIZE];
-    if (!*cpus) return;
-    for (char *cpu; (cpu = strsep(&cpus, ","));) CPU_SET_S(atoi(cpu), sizeof set, set);
-    if (sched_setaffinity(0, sizeof set, set)) {
-        perror("cannot pin to the CPUs");
-        exit(1);
-    }
+struct request {
+    double seconds, bytes;
+    cpu_set_t cpus[MOST_CPUS / CPU_SETSIZE];
+    char *folder, **arguments, **environment;
+};
+
+static void parse(char *text, size_t size, char **words, struct request *request) {
+    size_t count = 0;
+    for (char *word = text; word < text + size; word += strlen(word) + 1) words[count++] = word;
+    size_t arguments = atoi(words[4]);
+    *request = (struct request){atof(words[0]), atof(words[1]), .folder = words[3]};
+    for (char *cpu; (cpu = strsep(&words[2], ",")) && *cpu;)
+        CPU_SET_S(atoi(cpu), sizeof request->cpus, request->cpus);
+    /* The arguments move down one place, to make room for the null that ends them. */
+    request->arguments = memmove(words + 4, words + 5, arguments * sizeof *words);
+    request->environment = words + 5 + arguments;
+    words[4 + arguments] = words[count] = 0;
 }
 
-static void become(char **program, int output, const sigset_t *signals) {
+static void become(const struct request *request, int output, const sigset_t *signals) {
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_UNBLOCK, signals, 0);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     /* Should memory run out between two of our looks, Linux picks this process. */
-    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    (void)!write(score, "1000", 4);
+    (void)!write(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "1000", 4);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
-    execv(program[0], program);
-    perror(program[0]);
+    int is_pinned = CPU_COUNT_S(sizeof request->cpus, request->cpus);
+    if (!(is_pinned && sched_setaffinity(0, sizeof request->cpus, request->cpus)) && !chdir(request->folder))
+        execve(request->arguments[0], request->arguments, request->environment);
+    dprintf(STDERR_FILENO, "cannot start %s: %m", request->arguments[0]);
     _exit(127);
 }
 
 /* Returns why the program must end, or 0 once it has ended by itself. */
-static const char *watch(int child, int events, int output, double deadline, double most_bytes) {
-    struct pollfd waiting[] = {{events, POLLIN, 0}, {output, POLLIN, 0}};
+static const char *watch(const struct request *request, int child, int events, int output) {
+    struct pollfd waiting[] = {{events, POLLIN, 0}, {output, POLLIN, 0}, {STDIN_FILENO, 0, 0}};
+    double deadline = now() + request->seconds;
     for (double next_look = now() + POLL_MS * 1e-3; now() < deadline;) {
-        poll(waiting, 2, POLL_MS);
-        struct signalfd_siginfo event;
-        if (waiting[0].revents && read(events, &event, sizeof event) > 0 && event.ssi_signo != SIGCHLD)
-            return "interrupted";
+        poll(waiting, 3, POLL_MS);
+        struct signalfd_siginfo event = {.ssi_signo = SIGCHLD};
+        if (waiting[0].revents) (void)!read(events, &event, sizeof event);
+        if (event.ssi_signo != SIGCHLD || waiting[2].revents) return INTERRUPTED;
         siginfo_t ended = {0};
         if (!waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) && ended.si_pid) return 0;
         if (waiting[1].revents && drain(output) == 0) waiting[1].fd = -1;
         if (output_bytes > MOST_OUTPUT) return "flood";
         if (now() < next_look) continue;
-        if (resident_bytes(child) > most_bytes) return "memory";
+        if (resident_bytes(child) > request->bytes) return "memory";
         next_look = now() + POLL_MS * 1e-3;
     }
     return "timeout";
 }
 
-int main(int argc, char **argv) {
-    if (argc < 6) return 2;
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (const int *s = (const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0}; *s; s++) sigaddset(&signals, *s);
-    sigprocmask(SIG_BLOCK, &signals, 0);
-    setsid();
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (getppid() != atoi(argv[1])) return 1;
-    pin(argv[4]);
-
-    int output[2], events = signalfd(-1, &signals, SFD_CLOEXEC), status;
+static void serve(const struct request *request, int events, const sigset_t *signals) {
+    int output[2], status;
     double start = now();
-    int child = events < 0 || pipe2(output, O_CLOEXEC) ? -1 : vfork();
-    if (child == 0) become(argv + 5, output[1], &signals);
+    output_bytes = 0;
+    int child = pipe2(output, O_CLOEXEC) ? -1 : vfork();
+    if (child == 0) become(request, output[1], signals);
     if (child < 0) {
         perror("cannot start a process");
-        return 1;
+        exit(1);
     }
     close(output[1]);
-    const char *ending = watch(child, events, output[0], start + atof(argv[2]), atof(argv[3]));
+    const char *ending = watch(request, child, events, output[0]);
     double wall = now() - start;
 
     struct rusage usage;
@@ -157,10 +161,34 @@ int main(int argc, char **argv) {
     wait4(child, &status, 0, &usage);
     kill_descendants();
     while (drain(output[0]) > 0) continue;
+    close(output[0]);
+    if (ending == INTERRUPTED) exit(1);
 
+    size_t first = output_bytes > TAIL ? output_bytes - TAIL : 0;
     if (!ending) ending = WIFEXITED(status) ? "exit" : "signal";
-    printf("%s %d %.9f %.6f %.6f %ld\n", ending, WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
-           wall, seconds(usage.ru_utime), seconds(usage.ru_stime), usage.ru_maxrss * 1024);
-    for (size_t i = output_bytes > TAIL ? output_bytes - TAIL : 0; i < output_bytes; i++) putchar(tail[i % TAIL]);
+    printf("%s %d %.9f %.6f %.6f %ld %zu\n", ending, WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+           wall, seconds(usage.ru_utime), seconds(usage.ru_stime), usage.ru_maxrss * 1024, output_bytes - first);
+    for (size_t i = first; i < output_bytes; i++) putchar(tail[i % TAIL]);
+    fflush(stdout);
+}
+
+int main(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int *s = (const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0}; *s; s++) sigaddset(&signals, *s);
+    sigprocmask(SIG_BLOCK, &signals, 0);
+    int events = signalfd(-1, &signals, SFD_CLOEXEC);
+    setsid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    for (size_t size; scanf("%zu", &size) == 1 && getchar() == '\n';) {
+        char *text = malloc(size), **words = calloc(size + 1, sizeof *words);
+        if (events < 0 || !text || !words || fread(text, 1, size, stdin) != size) return 1;
+        struct request request;
+        parse(text, size, words, &request);
+        serve(&request, events, &signals);
+        free(text);
+        free(words);
+    }
     return 0;
 }
