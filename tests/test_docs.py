@@ -38,5 +38,7 @@ def test_every_column_is_in_the_manual():
 
 
 def test_links_lead_somewhere():
-    links = [(path, link) for path, text in PAGES.items() for link in re.findall(r"\]\(([^)#]+)", text)]
+    links = [
+        (path, link) for path, text in PAGES.items() for link in re.findall(r"\]\(([^)#]+)", text)
+    ]
     assert [link for path, link in links if not (path.parent / link).exists()] == []

@@ -111,8 +111,8 @@ def test_setup_and_teardown(lab, suffix):
 def test_python_with_tunables_and_a_module_beside_it(lab):
     lab.source("helper.py", "ONE = 1")
     source = (
-        "from helper import ONE\nA = 7\n"
-        "def twice(n, x, y, B=7):\n    assert type(n) is int\n    y[:] = (A + B) * ONE * x\n"
+        "from helper import ONE\nA = 7\nC = A\n"
+        "def twice(n, x, y, B=7):\n    assert type(n) is int\n    y[:] = (C + B) * ONE * x\n"
     )
     assert_all_ok(one(lab, "numpy.py", source, {"tunables": {"A": 1, "B": 1}}, sweep=BOTH))
     assert not list(lab.root.glob("config/**/__pycache__"))
@@ -175,3 +175,29 @@ def test_a_missing_compiler_is_skipped(lab):
 )
 def test_compilers_of_one_family(name, language, fellow):
     assert compiler_name(name, language) == fellow
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_a_source_may_not_override_a_tunable(lab, compiler):
+    tuned, sweep = {"tunables": {"TILE": 8}}, {"compiler": compiler}
+    (check,) = one(lab, "a.c", c_source(before="#define TILE 32"), tuned, sweep=sweep)
+    assert (check.status, "#ifndef TILE" in check.message) == ("build_failed", True)
+    assert_all_ok(
+        one(
+            lab, "a.c", c_source(before="#ifndef TILE\n#define TILE 32\n#endif"), tuned, sweep=sweep
+        )
+    )
+
+
+def test_in_place_on_a_device(lab):
+    source = """
+def upload(y, x): return {"y": y.copy()}
+def twice(device, y, x): device["y"] += 2 * x
+def download(device, y): y[:] = device["y"]
+"""
+    lab.source("in_place.py", "def reference(x, y): return y + 2 * x")
+    kernel = {
+        "arguments": {"y": {"shape": [9], "intent": "inout"}, "x": {"shape": [9]}},
+        "reference": "in_place.py",
+    }
+    assert_all_ok(one(lab, "a.py", source, {"setup": "upload", "fetch": "download"}, kernel=kernel))

@@ -151,3 +151,69 @@ def test_shipped_kernels_at_awkward_sizes(lab, kernel):
         {"kernel": kernel, "sweep": sweep | ({"mean": 0} if kernel == "variance" else {})}
     )
     assert {(check.status, check.message) for check in lab.check()} == {("ok", "")}
+
+
+def with_arrays(x=None, y=None):
+    return {
+        "arguments": N
+        | {"x": {"shape": ["n"]} | (x or {}), "y": {"shape": ["n"], "intent": "out"} | (y or {})}
+    }
+
+
+def test_constant_inputs_do_not_hide_a_wrong_index(lab):
+    twice(
+        lab,
+        {"right": TWICE, "first": "while (n--) y[n] = 2 * x[0];"},
+        with_arrays({"init": {"constant": 1}}),
+    )
+    assert [check.status for check in lab.check()] == ["ok", "wrong"]
+
+
+def test_an_update_too_small_to_see_checks_nothing(lab):
+    twice(
+        lab, {"idle": ""}, with_arrays(y={"intent": "inout"}), sweep={"precision": ["fp64", "fp32"]}
+    )
+    lab.source("reference.py", "def reference(x, y): return y + 1e-9 * x")
+    assert [check.status for check in lab.check()] == ["wrong", "unchecked"]
+
+
+def test_a_crash_on_a_made_up_input_blames_no_one(lab):
+    twice(
+        lab, {"v": f"if (x[n / 2] == 0) abort(); {TWICE}"}, sweep={"n": 5000, "precision": "fp32"}
+    )
+    assert lab.check()[0].status == "ok"
+
+
+def test_a_reference_that_refuses_disturbed_inputs(lab):
+    twice(lab, {"wrong": f"{TWICE} y[0] += 1;", "right": TWICE}, sweep={"precision": "fp32"})
+    lab.source(
+        "reference.py",
+        "def reference(x):\n    assert (x == x.astype('f4')).all()\n    return 2 * x",
+    )
+    assert [check.status for check in lab.check()] == ["wrong", "ok"]
+
+
+def test_a_narrow_reference_variant_claims_no_error_against_fp64(lab):
+    lab.source("a.c", "void twice(long n, float *x, float *y) { while (n--) y[n] = x[n] / 3; }")
+    narrow = with_arrays({"type": "fp32"}, {"type": "fp32"}) | {"reference": {"variant": "v"}}
+    twice(lab, {"v": {"source": "a.c"}}, narrow)
+    row = lab.run().iloc[0]
+    assert (row.precision, row.status, np.isnan(row.max_rel_error)) == ("fp32", "ok", True)
+    assert "less than fp64" in row.message
+
+
+def test_uniform_never_reaches_its_upper_end(lab):
+    lab.source("a.py", "def twice(n, x, y):\n    assert x.max() < 1\n    y[:] = x + x")
+    twice(lab, {"v": {"source": "a.py"}}, sweep={"n": 50_000, "precision": ["fp16", "bf16"]})
+    assert [check.status for check in lab.check()] == ["ok", "ok"]
+
+
+def test_scratch_counts_in_the_working_set_if_it_is_charged(lab):
+    arrays = with_arrays()["arguments"] | {"table": {"shape": [10_000], "intent": "scratch"}}
+    lab.source("a.py", "def twice(n, x, y, table): y[:] = 2 * x")
+    twice(
+        lab,
+        {"a": {"source": "a.py"}, "b": {"source": "a.py", "bytes": 10**6}},
+        {"arguments": arrays},
+    )
+    assert list(lab.run().working_set_bytes) == [1600, 81_600]

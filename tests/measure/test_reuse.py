@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -106,3 +107,26 @@ def test_a_file_edited_during_the_run_is_not_recorded_as_the_old_one(lab):
     with pytest.raises(RooflabError, match=r"a\.py changed during the run"):
         lab.check()
     assert lab.records("checks") == {}
+
+
+def test_an_object_file_and_a_library_under_development_are_watched(lab):
+    def make(number):
+        source = lab.source("extra.c", f"int extra = {number};")
+        subprocess.run(["cc", "-c", source.name], cwd=source.parent, check=True)
+        lab.write("elsewhere/mylib.py", f"def twice(n, x, y): y[:] = 2 * x  # {number}")
+
+    make(1)
+    lab.source("a.py", "from mylib import twice")
+    python = {"source": "a.py", "env": {"PYTHONPATH": str(lab.root / "elsewhere")}}
+    write(lab, {"plain": {}, "linked": {"extra_flags": "extra.o"}, "py": python})
+    lab.run()
+    make(2)
+    assert not is_current(lab)
+    assert redone(lab) == (2, ["linked", "py"])
+
+
+def test_points_that_did_not_stop_together_are_separate_runs(lab):
+    twice(lab, sweep={"n": [1, 2]})
+    lab.run()
+    twice(lab, sweep={"n": [1, 2]}, baseline={"n": 1})
+    assert "another run" in lab.run().warnings[1]

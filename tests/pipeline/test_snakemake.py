@@ -44,6 +44,14 @@ def test_a_new_workspace_runs_and_then_has_nothing_to_do(lab):
     assert new.records(name="first") == records
 
 
+def test_an_edited_header_reaches_the_report(lab):
+    twice(lab, {"v": '\n#include "body.h"\n'})
+    for body, status in ((TWICE, "ok"), ("y[0] = 1;", "wrong")):
+        lab.source("body.h", body)
+        assert f"1 {status}" in lab.snakemake().stdout
+        assert f"1 {status}" in (lab.workspace.results / "index.html").read_text()
+
+
 def test_unlisted_experiments_with_awkward_names_and_strict(lab):
     names = ["-a 'b' $(touch pwned)", "other"]
     written = twice(lab, {"=right": TWICE, "wrong": "y[0] = 1;"})

@@ -71,6 +71,17 @@ def tally(found: Array, expected: Array, output: ElementType, bound: Bound) -> T
     return total
 
 
+def is_within(found: Array, expected: Array, bound: Bound) -> bool:
+    """Stops at the first block that is not."""
+    with np.errstate(all="ignore"):
+        return all(
+            (
+                _distance(found[part], expected[part]) <= bound(_magnitude(expected[part]), part)
+            ).all()
+            for part in (slice(start, start + _BLOCK) for start in range(0, found.size, _BLOCK))
+        )
+
+
 def rounding_bound(
     expected: Array,
     output: ElementType,

@@ -11,7 +11,7 @@ from rooflab.analysis.results import Headline, Measured, Results, Row, VariantSu
 from rooflab.analysis.roofline import Roof, declared_roof, judge, measured_roof
 from rooflab.analysis.statistics import Estimate, median_estimate
 from rooflab.spec.layout import Work
-from rooflab.spec.point import label, varying_axes
+from rooflab.spec.point import namer
 from rooflab.store.records import Outcome, Run, Timing
 
 _ITSELF = Comparison(Estimate(1.0, 1.0, 1.0), "same")
@@ -135,13 +135,13 @@ def _headline(name: str, rows: list[Row]) -> Headline:
         rate = row.measured.flop_rate if by_flops else row.measured.byte_rate
         return row.status == "ok", rate or 0, -row.measured.time.value
 
-    axes = varying_axes([row.point for row in rows])
+    label = namer([row.point for row in rows])
     best = max((row for row in rows if row.measured), key=merit, default=None)
     return Headline(
         name=name,
         statuses=dict(Counter(row.status for row in rows)),
-        best_label=label(best.point, axes) if best else "",
+        best_label=label(best.point) if best else "",
         best=best,
-        failures=tuple((label(r.point, axes), r.status, r.message) for r in rows if r.failed),
+        failures=tuple((label(r.point), r.status, r.message) for r in rows if r.failed),
         warned=sum(bool(row.cautions) for row in rows),
     )

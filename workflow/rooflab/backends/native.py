@@ -126,13 +126,14 @@ class _Build:
         named = [f"-l{library}" for library in dict.fromkeys(libraries)]
         traced = self._run(self._compilers[language], *inputs, *named, "-Wl,--trace", "-o", program)
         self._note_used(
-            [line for line in traced.splitlines() if re.search(r"\.(so[.\d]*|a)$", line)]
+            [line for line in traced.splitlines() if re.search(r"\.(so[.\d]*|a|o)$", line)]
         )
         return program
 
     def _note_used(self, files: list[str]) -> None:
         paths = [Path(self._recipe.variant.folder, file) for file in files]
-        self._used += [str(path) for path in paths if not path.is_relative_to(self._folder)]
+        ours = (self._folder, self._runtime.folder)
+        self._used += [str(path) for path in paths if not any(map(path.is_relative_to, ours))]
 
     def _run(self, compiler: Compiler, *options: str) -> str:
         self._commands.append(shlex.join([*compiler.command, *options]))
@@ -141,6 +142,13 @@ class _Build:
             process.require_disk_space(done.stderr, str(self._folder))
             said = done.stderr.replace(f"{self._folder}/", "").strip()
             raise PointFailure("build_failed", said[:_MESSAGE_LENGTH] or "the compiler failed.")
+        for name in self._recipe.tunables:
+            if re.search(rf"\W{name}\W (macro )?redefined", done.stderr):
+                raise PointFailure(
+                    "build_failed",
+                    f"The source defines {name} itself, so the tunable would have no effect. "
+                    f"Put its #define inside '#ifndef {name}'.",
+                )
         return done.stdout
 
     def _try(self, compiler: Compiler, *options: str) -> subprocess.CompletedProcess[str]:

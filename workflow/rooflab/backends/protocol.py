@@ -152,6 +152,8 @@ class Launcher:
             finished = self._run(data.arguments(cache, output, [0]), output, _TIMES.size)
             times = _TIMES.unpack(os.pread(output.descriptor, _TIMES.size, 0))
         seconds, calls, stretch, tick, cpus_busy, measuring = times
+        # The copy from which in-place arrays are restored is ours, not the kernel's.
+        pristine = sum(slot.nbytes for slot in data.layout if slot.intent == "inout")
         return Sample(
             seconds=max(seconds, tick / calls),
             calls=int(calls),
@@ -162,7 +164,7 @@ class Launcher:
             wall_seconds=finished.wall,
             user_seconds=finished.user,
             system_seconds=finished.system,
-            peak_bytes=finished.peak_bytes,
+            peak_bytes=finished.peak_bytes - pristine,
         )
 
     def _run(self, arguments: list[str], output: Scratch, size: int) -> process.Finished:

@@ -28,6 +28,7 @@ class PythonBackend:
         variant, description = recipe.variant, folder / "python.json"
         build = {
             "harness": runtime.library,
+            "listing": str(folder / "modules.json"),
             "source": variant.sources[0],
             "functions": {"call": variant.function, **variant.hooks},
             "tunables": recipe.tunables,
@@ -43,7 +44,8 @@ class PythonBackend:
         if not finished.succeeded:
             why = finished.output.strip() or process.failure_of(finished, _IMPORT_LIMITS).message
             raise PointFailure("build_failed", why)
-        return Product(program, _tools(recipe), used_to_run=_files(recipe))
+        imported = json.loads((folder / "modules.json").read_bytes())
+        return Product(program, _tools(recipe), used_to_run=(*_files(recipe), *imported))
 
 
 def _files(recipe: Recipe) -> tuple[str, ...]:
@@ -62,4 +64,6 @@ def _version(package: str) -> str | None:
     try:
         return f"{package} {importlib.metadata.version(package)}"
     except importlib.metadata.PackageNotFoundError:
-        return None
+        # It is imported under another name, as sklearn is. This look-up is slow.
+        names = importlib.metadata.packages_distributions().get(package, [])
+        return ", ".join(f"{name} {importlib.metadata.version(name)}" for name in names) or None

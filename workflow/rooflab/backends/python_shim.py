@@ -4,14 +4,17 @@ Run as a script: `python_shim.py BUILD.json MODE ...`, with the harness's argume
 nothing of rooflab, and nothing heavy that the variant does not need.
 """
 
+import ast
 import ctypes
-import importlib.util
+import importlib
 import inspect
 import itertools
 import json
 import os
 import sys
+import sysconfig
 import traceback
+import types
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -118,13 +121,32 @@ class _Variant:
 
 def _import(source: Path, tunables: dict[str, Any]) -> Any:
     sys.path.append(str(source.parent))  # Last, so that a variant's file may be named numpy.py.
-    spec = importlib.util.spec_from_file_location("rooflab_variant", source)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = sys.modules["rooflab_variant"] = types.ModuleType("rooflab_variant")
+    vars(module).update(tunables, __file__=str(source))
+    tree = ast.parse(source.read_bytes(), source)
+    # The file's own default for a tunable must not win, nor reach what is computed from it.
+    tree.body = [line for line in tree.body if _assigned(line) not in tunables]
+    exec(compile(tree, source, "exec"), vars(module))
     vars(module).update(tunables)
-    spec.loader.exec_module(module)
-    vars(module).update(tunables)  # The file's own default must not win.
     return module
+
+
+def _assigned(line: ast.stmt) -> str | None:
+    match line:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return None
+
+
+def _own_modules() -> list[str]:
+    """The files of imported modules that no installer put there: a library under development."""
+    installed = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib"))
+    files = [vars(module).get("__file__") for module in list(sys.modules.values()) if module]
+    return sorted(
+        file
+        for file in set(files) - {None, __file__}
+        if isinstance(file, str) and not file.startswith(installed) and "-packages/" not in file
+    )
 
 
 def _with_tunables(function: Callable[..., Any], tunables: dict[str, Any]) -> Callable[..., Any]:
@@ -172,6 +194,7 @@ def main() -> None:
         _report(error)
     if not arguments:
         variant.require_signatures(build["arguments"])
+        Path(build["listing"]).write_text(json.dumps(_own_modules()))
         return
     argv = (ctypes.c_char_p * (len(arguments) + 1))(b"", *map(os.fsencode, arguments))
     hooks = variant.hooks()

@@ -5,28 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from rooflab.backends.protocol import Call, DataSets
+from rooflab.backends.protocol import DataSets
 from rooflab.errors import PointFailure, RooflabError
 from rooflab.measure.bench import Bench
+from rooflab.measure.examination import put_on_trial
 from rooflab.measure.inputs import Inputs, make_inputs
-from rooflab.measure.judging import Finding, Standard, examine
+from rooflab.measure.judging import Finding, Standard
 from rooflab.measure.progress import Progress
 from rooflab.measure.reference import Reference, python_reference, variant_reference
 from rooflab.measure.trials import Trial, Trials
 from rooflab.spec.layout import work_of
+from rooflab.spec.model import Kernel
 from rooflab.spec.types import TYPES, resolve
 from rooflab.store.records import Check
-
-_SMALL_BYTES = 2**20
-_CALLS_IF_SMALL, _CALLS_IF_LARGE = 4, 2
-_CIRCUMSTANCES = {
-    "declared": "When called again on the same inputs: ",
-    "redrawn": "When called again on new inputs: ",
-    "ends": "On inputs that are zero but for their first and last elements: ",
-    "whole": "On inputs of 1 and -1, whose sums are exact: ",
-}
 
 
 def check_all(bench: Bench) -> list[Check]:
@@ -105,49 +96,42 @@ def _check_point(
     except RooflabError as error:
         return Check(time.time(), "crashed", str(error))
 
-    is_small = sum(slot.nbytes for slot in trials.layout) <= _SMALL_BYTES
-    order = [trials.declared] * (_CALLS_IF_SMALL if is_small else _CALLS_IF_LARGE) + [redrawn]
-    floats = [s.type for s in trials.layout if s.is_output and TYPES[s.type].is_float]
-    if floats and not (is_study or variant.tolerance):
-        types = [TYPES[name] for name in (*floats, variant.accumulate) if name]
-        order += trials.for_long_sums(max(types, key=lambda element: element.unit_roundoff))
     launcher = bench.launcher(product, variant, point.threads, pinned=False)
+    standard = Standard(variant.accumulate, variant.tolerance, flops)
     try:
-        calls = launcher.call(trials.data, [trial.number for trial in order])
+        finding = put_on_trial(trials, redrawn, launcher, standard, is_study)
     except PointFailure as failure:
         return Check(time.time(), failure.status, failure.message, None, scalars, plan.asked_limits)
-
-    standard = Standard(variant.accumulate, variant.tolerance, flops)
-    first = examine(trials, order[0], calls[0], standard)
-    for trial, call in zip(order, calls, strict=True):
-        if call is not calls[0] and trial is order[0] and _is_same(call, calls[0]):
-            continue
-        finding = first if call is calls[0] else examine(trials, trial, call, standard)
-        why = finding.fault or (None if is_study else finding.excess)
-        if why and (trial.kind in ("declared", "redrawn") or trials.is_fair(trial)):
-            when = "" if call is calls[0] else _CIRCUMSTANCES[trial.kind]
-            return Check(time.time(), "wrong", when + why, finding.errors, scalars)
-    is_reference = plan.kernel(point).reference_variant == point.variant
-    return Check(time.time(), *_passed(first, is_study, is_reference), first.errors, scalars)
-
-
-def _is_same(call: Call, other: Call) -> bool:
-    return call.damage == other.damage and all(
-        np.array_equal(values.view(bits := f"u{values.itemsize}"), other.outputs[name].view(bits))
-        for name, values in call.outputs.items()
-    )
+    kernel = plan.kernel(point)
+    status, message = _status(finding, is_study)
+    notes, errors = [message], finding.errors
+    if kernel.reference_variant == point.variant and not finding.fault:
+        notes.append("This variant is the reference, so it is only compared with itself.")
+    if narrow := _narrow_outputs(kernel):
+        errors = None
+        notes.append(
+            f"The reference computes {narrow[0]} in less than fp64, so the error against fp64 is "
+            "not known. Use the type 'real', or a reference.py."
+        )
+    return Check(time.time(), status, " ".join(filter(None, notes)), errors, scalars)
 
 
-def _passed(finding: Finding, is_study: bool, is_reference: bool) -> tuple[str, str]:
+def _narrow_outputs(kernel: Kernel) -> list[str]:
+    """Those that a variant, even as the reference, cannot give in fp64."""
+    types = {a.name: a.type for a in kernel.arguments if a.intent in ("out", "inout")}
+    types["its returned value"] = kernel.returns or "real"
+    narrow = [name for name, type_name in types.items() if type_name in ("fp32", "fp16", "bf16")]
+    return narrow if kernel.reference_variant else []
+
+
+def _status(finding: Finding, is_study: bool) -> tuple[str, str]:
+    if finding.fault:
+        return "wrong", finding.fault
     if finding.errors is None:
         return "unchecked", "The kernel has no reference."
-    if finding.zeros_would_pass and not is_study:
+    if finding.idle_would_pass and not is_study:
         return "unchecked", (
-            "An output of zeros would pass too. Choose inputs with a larger answer, a wider "
-            "'accumulate', or a tighter 'tolerance'."
+            "An output of zeros, or an array left as it was, would pass too. Choose inputs with a "
+            "larger effect, a wider 'accumulate', or a tighter 'tolerance'."
         )
-    notes = [
-        "This variant is the reference, so it is only compared with itself in fp64."
-    ] * is_reference
-    notes += [f"More error than rounding explains: {finding.excess}"] * bool(finding.excess)
-    return "ok", " ".join(notes)
+    return "ok", f"More error than rounding explains: {finding.excess}" if finding.excess else ""

@@ -127,5 +127,8 @@ def _draw(argument: Argument, slot: Slot, scope: dict[str, Value], seed: int) ->
     if kind == "normal":
         return rng.normal(numbers[0], numbers[1], slot.shape)
     if TYPES[slot.type].is_float:
-        return rng.uniform(numbers[0], numbers[1], slot.shape)
+        values = rounded(rng.uniform(numbers[0], numbers[1], slot.shape), slot)
+        low, high = rounded(np.array(numbers, np.float64), slot)
+        np.minimum(values, np.nextafter(high, low), out=values)  # Rounding can reach `high`.
+        return values
     return rng.integers(int(numbers[0]), int(numbers[1]), slot.shape)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rooflab.analysis import accuracy
-from rooflab.analysis.accuracy import Array, Tally
+from rooflab.analysis.accuracy import Array, Bound, Tally
 from rooflab.backends.protocol import Call, poison_of
 from rooflab.measure.reference import checked_part
 from rooflab.measure.trials import Trial, Trials
@@ -36,7 +36,8 @@ class Finding:
     fault: str | None = None
     excess: str | None = None
     errors: Errors | None = None
-    zeros_would_pass: bool = False
+    idle_would_pass: bool = False
+    """Whether zeros, or an in-place array left as it was, would have passed too."""
 
 
 def examine(trials: Trials, trial: Trial, call: Call, standard: Standard) -> Finding:
@@ -48,55 +49,60 @@ def examine(trials: Trials, trial: Trial, call: Call, standard: Standard) -> Fin
         return Finding(next(iter(faults), None))
 
     excesses: list[str] = []
-    errors, blind, empty = [], [], []
+    errors, blind, trivial = [], [], []
     for _, slot in outputs:
         if trial.kind in ("ends", "whole") and not TYPES[slot.type].is_float:
             continue
         found, expected = checked_part(call.outputs[slot.name], slot), trial.expected[slot.name]
-        tally = _tally(trials, trial, slot, standard, found)
+        tally, bound = _tally(trials, trial, slot, standard, found)
         if tally.beyond:
             words = _excess(slot, found, expected, tally)
             (excesses if math.isfinite(tally.absolute) else faults).append(words)
         errors.append(tally.errors(TYPES[slot.type]))
-        empty.append(not expected.any())
-        blind.append(tally.zeros_would_pass and not empty[-1])
+        is_trivial, idle_passes = not expected.any(), tally.zeros_would_pass
+        if slot.intent == "inout" and trial.kind == "declared":
+            before = checked_part(trials.data.arrays(trial.number)[slot.name], slot)
+            is_trivial |= np.array_equal(before, expected)
+            idle_passes |= accuracy.is_within(before, expected, bound)
+        trivial.append(is_trivial)
+        blind.append(idle_passes and not is_trivial)
     return Finding(
         next(iter(faults), None),
         next(iter(excesses), None),
         accuracy.worst(errors) if errors else None,
-        any(blind) or all(empty),
+        any(blind) or all(trivial),
     )
 
 
-def _tally(trials: Trials, trial: Trial, slot: Slot, standard: Standard, found: Array) -> Tally:
+def _tally(
+    trials: Trials, trial: Trial, slot: Slot, standard: Standard, found: Array
+) -> tuple[Tally, Bound]:
     """Under the tightest bound that needs no more runs of the reference, if the output meets it."""
     assert trial.expected is not None
     expected, output = trial.expected[slot.name], TYPES[slot.type]
-    tolerance = standard.tolerance
-    if tolerance is None and (trial.kind == "whole" or not output.is_float):
-        tolerance = Tolerance(rtol=0, atol=0.5 * output.is_float)
-    if tolerance:
-        rtol, atol = tolerance.rtol, tolerance.atol
-        return accuracy.tally(found, expected, output, lambda size, _: atol + rtol * size)
 
-    def under(length: Any, spread: Any = 0) -> Tally:
-        # Equal terms all round the same way: their errors add as k, not as √k.
-        length = np.maximum(length, length**2 / 64) if trials.is_constant else length
+    def under(bound: Bound) -> tuple[Tally, Bound]:
+        return accuracy.tally(found, expected, output, bound), bound
+
+    def rounding(length: Any, spread: Any = 0) -> Bound:
+        if trials.is_constant and trial.kind != "varied":
+            # Equal terms all round the same way: their errors add as k, not as √k.
+            length = np.maximum(length, length**2 / 64)
         accumulator = TYPES[standard.accumulate or slot.type]
         bound = accuracy.rounding_bound(expected, output, accumulator, length, spread)
-        if trial.kind == "ends":
-            return accuracy.tally(
-                found, expected, output, lambda s, p: bound(s, p) + _OF_AN_END * s
-            )
-        return accuracy.tally(found, expected, output, bound)
+        return (lambda s, part: bound(s, part) + _OF_AN_END * s) if trial.kind == "ends" else bound
 
+    if tolerance := standard.tolerance:
+        return under(lambda size, _: tolerance.atol + tolerance.rtol * size)
+    if trial.kind == "whole" or not output.is_float:
+        return under(lambda size, _: np.full_like(size, 0.5 * output.is_float))
     results = sum(each.checked_size for each in trials.layout if each.is_output)
     length = max(1, (standard.flops or 0) / max(1, results))
-    plain = under(length)
+    plain, bound = under(rounding(length))
     if not plain.beyond or math.isinf(plain.absolute):
-        return plain
+        return plain, bound
     learnt = trials.sensitivity(trial)
-    return under(np.maximum(length, learnt.length[slot.name]), learnt.spread[slot.name])
+    return under(rounding(np.maximum(length, learnt.length[slot.name]), learnt.spread[slot.name]))
 
 
 def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: int) -> list[str]:

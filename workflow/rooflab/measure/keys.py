@@ -13,7 +13,7 @@ from rooflab.workspace import PACKAGE
 
 _INPUTS_METHOD = 1
 """Raise this when a change to `inputs.py` or `timing.py` makes earlier times incomparable."""
-_CHECKER = ("checking", "judging", "trials", "sensitivity", "reference", "inputs")
+_CHECKER = ("checking", "examination", "judging", "trials", "sensitivity", "reference", "inputs")
 
 
 def input_files(kernel: Kernel) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rooflab.backends.protocol import Arrays
+from rooflab.errors import PointFailure
 from rooflab.measure.reference import Reference
 
 _DRAWS = 4
@@ -29,7 +30,10 @@ def measure_sensitivity(
     rng = np.random.default_rng(0)
 
     def response(disturbed: Arrays) -> Arrays:
-        found = reference(arrays | disturbed)
+        try:
+            found = reference(arrays | disturbed)
+        except PointFailure:  # It may insist on a structure, such as symmetry, that noise breaks.
+            found = expected
         with np.errstate(all="ignore"):
             changes = {name: (found[name] - expected[name]).astype(np.float64) for name in expected}
         return {n: np.nan_to_num(c, nan=0, posinf=0, neginf=0) for n, c in changes.items()}

@@ -110,10 +110,12 @@ class _Timer:
 
     def _begin(self, groups: list[Group], saved: dict[str, _Begun]) -> dict[int, _Begun]:
         """A group goes on from its saved rounds only if all of its members had them."""
-        session, begun = os.urandom(8).hex(), {}
+        begun = {}
         for group in groups:
+            session = os.urandom(8).hex()
             found = [saved.get(self._keys[index]) for index in group]
             resumes = all(each and each.created >= self._plan.request.not_before for each in found)
+            resumes = resumes and len({each.session for each in found if each}) == 1
             for index, earlier in zip(group, found, strict=True):
                 begun[index] = earlier if resumes and earlier else _Begun(time.time(), session)
         return begun

@@ -27,7 +27,7 @@ _JUMP = 1e-4
 
 @dataclass(eq=False)
 class Trial:
-    """`kind` is declared, redrawn, ends or whole; `number` names its data set."""
+    """`kind` is declared, redrawn, varied, ends or whole; `number` names its data set."""
 
     kind: str
     number: int
@@ -58,6 +58,10 @@ class Trials:
         fitting = {s.name for s in set(inputs.layout) & set(self.layout) if s.name in self._drawn}
         return self._add("redrawn", arrays | {name: inputs.arrays[name] for name in fitting})
 
+    def varied(self) -> list[Trial]:
+        """On constants alone, a kernel that reads the wrong elements gives the right answer."""
+        return [self._varied] if self.is_constant and self._varied else []
+
     def for_long_sums(self, narrowest: ElementType) -> list[Trial]:
         """The further trials that sums in this type need, and that mean something in it."""
         longest = max((slot.size for slot in self._floats), default=0)
@@ -81,12 +85,13 @@ class Trials:
     def is_fair(self, trial: Trial) -> bool:
         """Whether a right kernel must pass an input that the user never declared.
 
-        It must if the outputs are long sums, and continuous there: ties can be broken either way.
+        The outputs must be continuous there, since ties can be broken either way, and long sums
+        for the inputs that are made for those.
         Many equal terms round the same way and their errors add up, so zeros must add nothing.
         """
         assert trial.expected is not None
         lengths = self.sensitivity(self.declared).length.values()
-        if max(length.max(initial=0) for length in lengths) < _LONG:
+        if trial.kind != "varied" and max(each.max(initial=0) for each in lengths) < _LONG:
             return False
         arrays, rng = self.data.arrays(trial.number), np.random.default_rng(0)
         nudged = {s.name: arrays[s.name] + 2.0**-45 * rng.random(s.shape) for s in self._floats}
@@ -96,10 +101,19 @@ class Trials:
             for name, values in trial.expected.items()
         ):
             return False
-        if trial.kind == "whole":
+        if trial.kind != "ends":
             return True
         nothing = self._answer(arrays | {s.name: np.zeros(s.shape) for s in self._floats})
         return nothing is not None and not any(values.any() for values in nothing.values())
+
+    @cached_property
+    def _varied(self) -> Trial | None:
+        rng = np.random.default_rng(3)
+        changed = {
+            slot.name: rounded(self._range(slot)[0] * rng.uniform(0.5, 1, slot.shape), slot)
+            for slot in self._floats
+        }
+        return self._add_made_up("varied", changed)
 
     @cached_property
     def _ends(self) -> Trial | None:

@@ -4,6 +4,7 @@ import atexit
 import fcntl
 import math
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -93,7 +94,8 @@ class Driver:
 
     def _is_whole(self, part: str, name: str = "") -> bool:
         """Whether the outputs whose patterns have this part all exist."""
-        patterns = (str(output) for rule in self._workflow.rules for output in rule.output)
+        outputs = (str(output) for rule in self._workflow.rules for output in rule.output)
+        patterns = (re.sub(r"\{name,[^}]*\}", "{name}", output) for output in outputs)
         return all(Path(p.replace("{name}", name)).exists() for p in patterns if part in p)
 
     def _take_over(self) -> None:

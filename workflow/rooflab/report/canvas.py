@@ -17,8 +17,8 @@ from rooflab.errors import shorten
 
 WIDTH = 10.0
 INK, FAINT = "#222222", "#8a8a8a"
-# Okabe and Ito's colours, which the colour-blind can tell apart, without their yellow.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's colours, which the colour-blind can tell apart, with olive for their yellow.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 _MARKERS = "osD^vP<>Xh*"
 MOST_SERIES = 24
 
@@ -50,9 +50,9 @@ def look(number: int, **more: Any) -> dict[str, Any]:
 def panels(
     titles: Sequence[str], height: float = 3.8, share_y: bool = True
 ) -> tuple[Figure, list[Axes]]:
-    columns = 1 if len(titles) == 1 else 3 if len(titles) in (3, 5, 6) or len(titles) > 8 else 2
+    columns = min(len(titles), 2)
     rows = math.ceil(len(titles) / columns)
-    size = (WIDTH, rows * height * (1.25 if columns == 1 else 1) + 0.6)
+    size = (WIDTH, rows * height * (1.25 if columns == 1 else 1))
     figure = Figure(figsize=size, layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, sharey=share_y).flat)
     for axes, title in zip(grid, titles, strict=False):
@@ -78,6 +78,7 @@ def legend(
     entries += more
     labels = [shorten(name) for name, _ in entries]
     columns = max(1, min(7, 135 // (max(map(len, labels), default=0) + 8)))
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(entries) / columns) + 0.1)
     # Matplotlib leaves out a label that starts with an underscore, so the texts are set after.
     handles = [Line2D([], [], **style) for _, style in entries]
     drawn = figure.legend(handles, ["x"] * len(entries), loc="outside lower center", ncols=columns)

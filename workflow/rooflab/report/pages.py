@@ -12,24 +12,25 @@ import jinja2
 from rooflab.analysis.cautions import REMEDIES
 from rooflab.analysis.results import Headline, Results
 from rooflab.report import wording
-from rooflab.spec.point import label, varying_axes
+from rooflab.spec.point import namer, varying_axes
 from rooflab.spec.units import show_bytes, show_rate, show_seconds
 
 
 def report_page(results: Results, figures: Mapping[str, bytes]) -> str:
     """`figures` holds SVG files by name."""
-    axes = varying_axes([row.point for row in results.rows]) or ["variant"]
+    points = [row.point for row in results.rows]
+    label = namer(points)
     messages, findings = defaultdict(list), defaultdict(list)
     for row in results.rows:
         if row.status != "ok":
-            messages[row.status, row.message].append(label(row.point, axes))
+            messages[row.status, row.message].append(label(row.point))
         for caution in row.cautions:
-            findings[REMEDIES[caution.kind]].append((label(row.point, axes), caution.finding))
+            findings[REMEDIES[caution.kind]].append((label(row.point), caution.finding))
     return _template("report.html").render(
         results=results,
         run=results.run,
         headline=results.headline,
-        axes=axes,
+        axes=varying_axes(points) or ["variant"],
         messages=messages,
         findings=findings,
         figures={name: base64.b64encode(svg).decode() for name, svg in figures.items()},

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from rooflab.analysis.results import Results
 from rooflab.errors import shorten
 from rooflab.report import canvas
-from rooflab.spec.point import label, varying_axes
+from rooflab.spec.point import namer
 
 MOST_BOXES = 64
 _ONE_COLUMN = 16
@@ -18,7 +18,7 @@ def draw_repetitions(results: Results) -> Figure:
     timed = [(row.point, row.measured) for row in results.rows if row.measured]
     if not timed:
         return canvas.note("No point was timed.")
-    named = varying_axes([point for point, _ in timed])
+    label = namer([point for point, _ in timed])
     least_sure = sorted(range(len(timed)), key=lambda i: -(timed[i][1].time.uncertainty or 0))
     shown = [timed[index] for index in sorted(least_sure[:MOST_BOXES])]
     columns = 1 if len(shown) <= _ONE_COLUMN else 2
@@ -33,7 +33,7 @@ def draw_repetitions(results: Results) -> Figure:
         axes.boxplot(
             offsets,
             orientation="horizontal",
-            tick_labels=[shorten(label(point, named), 48) for point, _ in part],
+            tick_labels=[shorten(label(point), 56) for point, _ in part],
             widths=0.6,
             showcaps=False,
             medianprops={"color": canvas.look(1)["color"]},

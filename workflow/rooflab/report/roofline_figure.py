@@ -37,9 +37,9 @@ def draw_roofline(results: Results) -> Figure:
         return canvas.note(
             "No timed point has both FLOPs and bytes, so none has a place on a roofline."
         )
-    numbers = {n for r in rows for n, v in r.point.parameters.items() if not isinstance(v, str)}
-    arranged = arrange(rows, ("precision", "threads"), numbers | tunables_of(rows))
-    figure, grid = canvas.panels(list(arranged.panels), height=4.2)
+    parameters = {name for row in rows for name in row.point.parameters}
+    arranged = arrange(rows, ("precision", "threads"), parameters | tunables_of(rows))
+    figure, grid = canvas.panels(list(arranged.panels), height=4)
     xs, ys = _limits(results, rows)
     for axes, series in zip(grid, arranged.panels.values(), strict=True):
         axes.set(xscale="log", yscale="log", xlim=xs, ylim=ys)
@@ -52,7 +52,7 @@ def draw_roofline(results: Results) -> Figure:
                     style = canvas.look(number, fillstyle=fill, markersize=5.5)
                     axes.plot(*zip(*places, strict=True), linestyle="", zorder=4, **style)
         _draw_ceilings(axes, results, [row for own in series.values() for row in own])
-    more = [("50% of the main memory's roof", _HALF), ("ridge", _RIDGE)] * bool(results.roofs)
+    more = [("50% of the lowest roof", _HALF), ("ridge", _RIDGE)] * bool(results.roofs)
     if any(_fill(row) == "none" for row in rows):
         more.append(("hollow: data in a cache", _HOLLOW))
     if results.run.probe and results.declared_roofs:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from rooflab.analysis.results import Row
-from rooflab.spec.point import label, varying_axes
+from rooflab.spec.point import namer, varying_axes
 
 MOST_PANELS = 12
 
@@ -45,13 +45,22 @@ def arrange(rows: Sequence[Row], panel_axes: Sequence[str], within: Collection[s
         a for a in varying_axes([row.point for row in rows]) if a in varying and a not in within
     ]
 
+    label = namer([row.point for row in rows], axes)
     numbers: dict[str, int] = {}
     panels: dict[str, dict[int, list[Row]]] = {title: defaultdict(list) for title in shown}
     for title, own in shown.items():
         for row in own:
-            name = label(row.point, axes) if axes else row.point.kernel
+            name = label(row.point) if axes else row.point.kernel
             panels[title][numbers.setdefault(name, len(numbers))].append(row)
     return Arrangement(panels, list(numbers), len(by_panel) - len(shown))
+
+
+def text_parameters(rows: Sequence[Row]) -> list[str]:
+    """They name kinds of problem, which get panels of their own."""
+    found = (
+        n for row in rows for n, value in row.point.parameters.items() if isinstance(value, str)
+    )
+    return list(dict.fromkeys(found))
 
 
 def tunables_of(rows: Sequence[Row]) -> set[str]:

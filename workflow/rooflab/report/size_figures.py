@@ -8,7 +8,14 @@ from matplotlib.figure import Figure
 
 from rooflab.analysis.results import Results, Row
 from rooflab.report import canvas
-from rooflab.report.series import Arrangement, arrange, following, size_axis, tunables_of
+from rooflab.report.series import (
+    Arrangement,
+    arrange,
+    following,
+    size_axis,
+    text_parameters,
+    tunables_of,
+)
 from rooflab.spec.units import show_bytes
 
 _WORKING_SET = "Working set"
@@ -88,8 +95,9 @@ def draw_rate(results: Results) -> Figure:
         return canvas.note("No point was timed.")
     unit, work = _work(rows)
     size = _Size(rows)
-    arranged = arrange(rows, [a for a in ("precision", "threads") if a != size.axis], size.within)
-    figure, grid = canvas.panels(list(arranged.panels))
+    panel_axes = [a for a in ("precision", "threads", *text_parameters(rows)) if a != size.axis]
+    arranged = arrange(rows, panel_axes, size.within)
+    figure, grid = canvas.panels(list(arranged.panels), height=3.4)
 
     def rate(row: Row) -> float:
         assert row.measured is not None
@@ -121,11 +129,10 @@ def draw_accuracy(results: Results) -> Figure:
     if not any(map(normwise, rows)):
         return canvas.note("Every checked point equals its fp64 reference exactly.")
     size = _Size(rows)
-    texts = dict.fromkeys(
-        n for r in rows for n, v in r.point.parameters.items() if isinstance(v, str)
+    arranged = arrange(
+        rows, ["precision", *text_parameters(rows)], size.within | {"threads", "cache"}
     )
-    arranged = arrange(rows, ["precision", *texts], size.within | {"threads", "cache"})
-    figure, grid = canvas.panels(list(arranged.panels), height=3.2, share_y=False)
+    figure, grid = canvas.panels(list(arranged.panels), height=2.9, share_y=False)
     for axes, series in zip(grid, arranged.panels.values(), strict=True):
         floor = error_axis(axes, [row for own in series.values() for row in own])
         size.draw(axes, series, lambda row, floor=floor: normwise(row) or floor, max)  # type: ignore[misc]
@@ -142,7 +149,13 @@ def error_axis(axes: Axes, rows: Sequence[Row]) -> float:
     errors = [error for row in rows if (error := normwise(row))] or [1e-16]
     has_exact = not all(map(normwise, rows))
     floor: float = min(errors) / (max(errors) / min(errors)) ** 0.12 / 4
-    axes.set(yscale="log", ylim=(floor / 1.6 if has_exact else min(errors) / 3, max(errors) * 3))
+    axes.set(
+        yscale="log",
+        ylim=(
+            floor * (floor / min(errors)) ** 0.4 if has_exact else min(errors) / 3,
+            max(errors) * 3,
+        ),
+    )
     canvas.log_ticks(axes.yaxis, "{:.0e}".format)
     if has_exact:
         ticks = [t for t in axes.get_yticks() if min(errors) / 1.5 < t < max(errors) * 3]

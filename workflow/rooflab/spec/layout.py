@@ -69,18 +69,18 @@ def lay_out(kernel: Kernel, precision: str, scope: Scope) -> Layout:
 
 
 def work_of(variant: Variant, layout: Layout, scope: Scope) -> Work:
-    read, written, updated = (
+    read, written, updated, scratch = (
         sum(
             slot.checked_size * TYPES[slot.type].itemsize
             for slot in layout
             if slot.intent == intent and slot.name != RETURN
         )
-        for intent in ("in", "out", "inout")
+        for intent in ("in", "out", "inout", "scratch")
     )
     declared = _amount(variant.bytes, scope)
     moved = read + written + 2 * updated if declared is None else declared
     # A call cannot touch more than it moves, as when it gathers a few entries of a large table.
-    working_set = min(read + written + updated, moved) or moved
+    working_set = min(read + written + updated + scratch, moved) or moved
     flops, ops = _amount(variant.flops, scope), _amount(variant.ops, scope)
     return Work(flops, ops, moved, working_set, read, written, updated)
 

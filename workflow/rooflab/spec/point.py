@@ -1,5 +1,7 @@
 """One point of a sweep."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rooflab.spec.expression import Scope, Value
@@ -54,9 +56,19 @@ def varying_axes(points: list[Point]) -> list[str]:
     return [axis for axis, values in seen.items() if len(values) > 1]
 
 
-def label(point: Point, axes: list[str]) -> str:
-    """A point's name by the given axes: `tiled fp32 n=512 TILE=32`."""
-    at = point.coordinates
+def namer(points: list[Point], axes: list[str] | None = None) -> Callable[[Point], str]:
+    """Names a point among `points`, by default by all that varies: `tiled fp32 n=512 TILE=32`."""
+    chosen = varying_axes(points) if axes is None else axes
+    flag_sets = [flags.split() for flags in {point.flags for point in points} if flags is not None]
+    alike = (len(set(words)) == 1 for words in zip(*flag_sets, strict=False))
+    shared = len(list(itertools.takewhile(bool, alike)))
     bare = ("kernel", "variant", "precision", "compiler", "flags", "cache")
-    words = [str(at[a]) if a in bare else f"{a}={at[a]}" for a in axes if a in at]
-    return " ".join(words) or point.variant
+
+    def name(point: Point) -> str:
+        at = point.coordinates
+        if point.flags is not None:
+            at["flags"] = " ".join(point.flags.split()[shared:])
+        words = (str(at[a]) if a in bare else f"{a}={at[a]}" for a in chosen if a in at)
+        return " ".join(filter(None, words)) or point.variant
+
+    return name

@@ -117,7 +117,7 @@ class Sample:
 class Timing:
     created: float
     session: str
-    """Equal for points that were interleaved with each other."""
+    """Equal for points that were interleaved with each other, and stopped together."""
     samples: tuple[Sample, ...]
     stop_reason: str
     failure: Failure | None = None

@@ -61,10 +61,14 @@ static void write_outputs(struct rooflab_job *job, size_t start) {
 static void check(struct rooflab_job *job, char *offsets) {
     const struct rooflab_kernel *kernel = job->kernel;
     size_t previous = SIZE_MAX;
+    int works_in_place = 0;
+    for (int i = 0; i < job->count; i++) works_in_place |= job->slots[i].intent == ROOFLAB_INOUT;
     for (char *offset; (offset = strsep(&offsets, ","));) {
         size_t start = strtoull(offset, 0, 10);
-        if (start != previous) poison_all(job, ROOFLAB_SCRATCH);
-        if (start != previous && kernel->rooflab_setup) {
+        /* With fetch, the arrays live in the state, and only setup can restore those. */
+        int is_new = start != previous || (kernel->rooflab_fetch && works_in_place);
+        if (is_new) poison_all(job, ROOFLAB_SCRATCH);
+        if (is_new && kernel->rooflab_setup) {
             if (previous != SIZE_MAX && kernel->rooflab_teardown) kernel->rooflab_teardown(job->data);
             rooflab_load(job, start);
             poison_all(job, ROOFLAB_OUT);
