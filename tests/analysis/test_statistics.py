@@ -18,8 +18,8 @@ def noisy(centre, count=20, noise=0.01, seed=0, session=""):
 def test_the_median_interval_has_its_binomial_coverage(count):
     found = median_estimate(range(1, count + 1))
     assert found.low + found.high == count + 1
-    assert 1 - 2 * stats.binom.cdf(found.low - 1, count, 0.5) >= 0.97
-    assert 1 - 2 * stats.binom.cdf(found.low, count, 0.5) < 0.97
+    assert 1 - 2 * stats.binom.cdf(found.low - 1, count, 0.5) >= 0.975
+    assert 1 - 2 * stats.binom.cdf(found.low, count, 0.5) < 0.975
 
 
 def test_one_repetition_has_no_interval_and_no_verdict():

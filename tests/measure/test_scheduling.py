@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.coverage import NOISES, coverage
 from rooflab.backends.protocol import Launcher
 from rooflab.measure import timing
 from rooflab.measure.cohorts import cohorts, compared_groups
@@ -65,3 +66,9 @@ def test_an_interrupted_group_goes_on_from_its_saved_rounds(lab, monkeypatch):
         lab.run()
     lab.run()
     assert sorted(lab.table(file="samples").time_s) == [1, 2, 3, 4, 5, 6, 9, 10, 11, 12]
+
+
+def test_intervals_cover_with_the_stopping_rule_on():
+    time, speedup, false = coverage(NOISES["log-normal 3%"], MeasurePolicy(), trials=300)
+    assert min(time, speedup) >= 0.93
+    assert false <= 0.01

@@ -45,7 +45,9 @@ def test_aliases_and_merges(tmp_path):
     ("content", "words"),
     [
         ("a: 1\nb: 2\na: 3\n", r":3: 'a' is repeated from line 1"),
-        ("a:\n\tb: 1\n", r":2: this is not valid YAML"),
+        ("a:\n\tb: 1\n", r":2: .*with a tab"),
+        ("a:\xa01\nb: 2\n", ":1: .*no-break space"),
+        ("```yaml\na: 1\n```", ":1: .*Markdown fence"),
         ("a: [1, 2\n", "not valid YAML"),
         ("a: 1\n---\nb: 2\n", "second YAML document"),
         ("a: &x [*x]\n", "no anchor"),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rooflab.analysis.statistics import Estimate, median_estimate, ratio_estimate
+from rooflab.analysis.statistics import RATIO_LEVEL, Estimate, median_estimate, ratio_estimate
 
 THRESHOLD = 0.02
 """Smaller differences come from where code and data happen to lie as often as from the code."""
@@ -32,7 +32,7 @@ class Comparison:
 def compare(baseline: Timed, point: Timed, drift: float = DRIFT) -> Comparison:
     """The speed-up of `point` with its 95% interval. A difference must hold at 99%."""
     widening = 1 if baseline.session == point.session else 1 + drift
-    measured = ratio_estimate(baseline.times, point.times, 0.95)
+    measured = ratio_estimate(baseline.times, point.times, RATIO_LEVEL)
     sure = ratio_estimate(baseline.times, point.times, _VERDICT_LEVEL).widened(widening)
     return Comparison(measured.widened(widening), _verdict(measured.widened(widening), sure))
 

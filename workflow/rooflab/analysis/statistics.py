@@ -8,9 +8,10 @@ from statistics import NormalDist, median
 
 import numpy as np
 
-# Runs that stop when their interval is narrow keep the narrow ones by luck too. Asking for 97%
+# Runs that stop when their interval is narrow keep the narrow ones by luck too. Asking for more
 # leaves 95% after that selection: see benchmarks/coverage.py.
-_MEDIAN_LEVEL = 0.97
+_MEDIAN_LEVEL = 0.975
+RATIO_LEVEL = 0.96
 
 
 @dataclass(frozen=True)

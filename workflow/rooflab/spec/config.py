@@ -30,7 +30,7 @@ def load_config(
 
     named = node.get("hardware", "local")
     hardware = None
-    if named.text != "local":
+    if named.text.lower() != "local":
         hardware = load_hardware(workspace.find("machine", named.text, named.location))
     return Config(
         hardware=hardware,

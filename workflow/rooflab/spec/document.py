@@ -18,6 +18,11 @@ MAX_VALUES = 50_000
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None}
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_SLIPS = {
+    r"^ *\t[ \t]*[^\s#]": "the line is indented with a tab. Use spaces.",
+    r"^ *\xa0|:\xa0": "the line has a no-break space, as web pages do. Type an ordinary one.",
+    r"^```": "the line is a Markdown fence. Remove it.",
+}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -92,18 +97,25 @@ def read_document(path: Path) -> Node:
     try:
         return _Reader(path).document()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 0
-        context = (
-            f" ({error.context} from line {error.context_mark.line + 1})"
-            if error.context_mark
-            else ""
-        )
-        raise replace(top, line=line).error(
-            f"this is not valid YAML: {error.problem}{context}. Indent with spaces, not tabs, "
-            "close every bracket, and quote a value that holds ': ' or starts with a symbol."
-        ) from None
+        raise _syntax_error(error, path) from None
     except yaml.reader.ReaderError as error:
         raise top.error(f"{error.reason} at byte {error.position}. Save it as UTF-8.") from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> RooflabError:
+    """YAML often notices a fault some lines late, so look there and before for the usual causes."""
+    line = error.problem_mark.line + 1 if error.problem_mark else 0
+    for number, text in enumerate(source_text(path).split("\n")[:line], start=1):
+        for pattern, cause in _SLIPS.items():
+            if re.search(pattern, text):
+                return Location(str(path), number).error(f"this is not valid YAML: {cause}")
+    context = (
+        f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+    )
+    return Location(str(path), line).error(
+        f"this is not valid YAML: {error.problem}{context}. Check the indentation, close every "
+        "bracket, and quote a value that holds ': ' or starts with a symbol."
+    )
 
 
 def source_text(path: Path) -> str:
