@@ -58,6 +58,18 @@ FAMILIES = {
     "norm": reduction("np.sqrt(x @ x)", "right_norm wrong_norm_missed_remainder", normal=[0, 1]),
     "variance": reduction("x.var()", "right_two_pass right_welford wrong_variance_missed_last"),
     "log-sum-exp": reduction("np.log(np.exp(x).sum())", "right_log_sum_exp"),
+    "maximum": reduction(
+        "abs(x).max()",
+        "right_max wrong_max_missed_remainder wrong_max_missed_first wrong_max_without_abs",
+    ),
+    "argmax": Family(
+        "reductions.c",
+        {"x": vector()},
+        "x.argmax()",
+        "right_argmax wrong_argmax_missed_last",
+        1003,
+        {"returns": "int64"},
+    ),
     "matmul": Family(
         "matrices.c",
         {"A": MATRIX, "B": MATRIX, "C": MATRIX | {"intent": "out"}},

@@ -86,3 +86,19 @@ REDUCE(right_log_sum_exp) {
     for (int64_t i = 0; i < n; i++) sum += exp(x[i] - 1);
     return 1 + log(sum);
 }
+
+REDUCE(right_max) {
+    REAL most = 0;
+    for (int64_t i = 0; i < n; i++) most = fabs(x[i]) > most ? fabs(x[i]) : most;
+    return most;
+}
+REDUCE(wrong_max_missed_remainder) { return right_max(n / 8 * 8, x); }
+REDUCE(wrong_max_missed_first) { return right_max(n - 2, x + 2); }
+
+int64_t right_argmax(int64_t n, const REAL *x) {
+    int64_t best = 0;
+    for (int64_t i = 1; i < n; i++) best = x[i] > x[best] ? i : best;
+    return best;
+}
+int64_t wrong_argmax_missed_last(int64_t n, const REAL *x) { return right_argmax(n - 1, x); }
+REDUCE(wrong_max_without_abs) { return x[right_argmax(n, x)]; }

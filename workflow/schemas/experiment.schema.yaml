@@ -26,7 +26,9 @@ properties:
     type: [string, boolean]
   baseline:
     description: Each point is compared with the one that differs from it only so.
-    $ref: common.schema.yaml#/$defs/named_values
+    title: "a mapping such as {variant: naive}"
+    type: object
+    additionalProperties: {$ref: common.schema.yaml#/$defs/value}
   measure: {$ref: common.schema.yaml#/$defs/measure}
   check: {enum: [require, report]}
 $defs:

@@ -36,7 +36,9 @@ properties:
     propertyNames: {$ref: common.schema.yaml#/$defs/text}
     additionalProperties: {$ref: "#/$defs/variant"}
 $defs:
-  type: {enum: [real, fp64, fp32, fp16, bf16, int8, int32, int64]}
+  type:
+    title: one of real, fp64, fp32, fp16, bf16, int8, int32 and int64
+    enum: [real, fp64, fp32, fp16, bf16, int8, int32, int64]
   precision: {enum: [fp64, fp32, fp16, bf16]}
   pair:
     title: a list of two numbers
@@ -45,6 +47,7 @@ $defs:
     maxItems: 2
     items: {$ref: common.schema.yaml#/$defs/number}
   tolerance:
+    title: "a mapping such as {rtol: 1e-5, atol: 0}"
     type: object
     minProperties: 1
     additionalProperties: false
@@ -68,7 +71,9 @@ $defs:
         title: one of uniform, normal, constant and file
         type: [object, string]
         if: {type: string}
-        then: {enum: [uniform, normal]}
+        then:
+          title: "a mapping such as {uniform: [0, 1]}, {normal: [0, 1]}, {constant: 1} or {file: x.npy}"
+          enum: [uniform, normal]
         minProperties: 1
         maxProperties: 1
         additionalProperties: false

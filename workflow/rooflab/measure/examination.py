@@ -18,6 +18,7 @@ _CIRCUMSTANCES = {
     "declared": "When called again on the same inputs: ",
     "redrawn": "When called again on new inputs: ",
     "varied": "On inputs that vary where the declared ones are constant: ",
+    "peaks": "On inputs whose extremes are their first or last elements: ",
     "ends": "On inputs that are zero but for their first and last elements: ",
     "whole": "On inputs of 1 and -1, whose sums are exact: ",
 }
@@ -54,7 +55,7 @@ def _try_made_up(
     trials: Trials, launcher: Launcher, standard: Standard, seconds: float
 ) -> Finding | None:
     """A crash or a hang here is no fault: a right quicksort may well choke on equal keys."""
-    made_up = trials.varied()
+    made_up = trials.varied() + trials.peaks()
     floats = [s.type for s in trials.layout if s.is_output and TYPES[s.type].is_float]
     if floats and not standard.tolerance:
         types = [TYPES[name] for name in (*floats, standard.accumulate) if name]

@@ -126,7 +126,7 @@ def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: i
             elif trial.expected and np.isnan(trial.expected[slot.name][first]):
                 why = "is NaN, as in the reference: choose an 'init' within the function's domain"
             else:
-                why = "is NaN, as comes of reading an output before writing it, or beyond an array"
+                why = "is NaN: from invalid arithmetic, or from reading an output or past an array"
             faults.append(
                 f"{_element(slot, first)} {why} ({missing.sum()} of {missing.size} are NaN)."
             )

@@ -23,11 +23,12 @@ _END_WIDTH = 2
 _LONG = 256
 _VISIBLE = 0.01
 _JUMP = 1e-4
+_MOST_FOR_PEAKS = 2**22
 
 
 @dataclass(eq=False)
 class Trial:
-    """`kind` is declared, redrawn, varied, ends or whole; `number` names its data set."""
+    """`kind` is declared, redrawn, varied, peaks, ends or whole; `number` names its data set."""
 
     kind: str
     number: int
@@ -62,6 +63,12 @@ class Trials:
         """On constants alone, a kernel that reads the wrong elements gives the right answer."""
         return [self._varied] if self.is_constant and self._varied else []
 
+    def peaks(self) -> list[Trial]:
+        """A maximum that skips its remainder is nearly always right on random inputs."""
+        results = sum(slot.checked_size for slot in self.layout if slot.is_output)
+        longest = max((slot.size for slot in self._floats), default=0)
+        return self._peaks if 4 * results <= longest <= _MOST_FOR_PEAKS else []
+
     def for_long_sums(self, narrowest: ElementType) -> list[Trial]:
         """The further trials that sums in this type need, and that mean something in it."""
         longest = max((slot.size for slot in self._floats), default=0)
@@ -91,7 +98,7 @@ class Trials:
         """
         assert trial.expected is not None
         lengths = self.sensitivity(self.declared).length.values()
-        if trial.kind != "varied" and max(each.max(initial=0) for each in lengths) < _LONG:
+        if trial.kind in ("ends", "whole") and max(each.max(initial=0) for each in lengths) < _LONG:
             return False
         arrays, rng = self.data.arrays(trial.number), np.random.default_rng(0)
         nudged = {s.name: arrays[s.name] + 2.0**-45 * rng.random(s.shape) for s in self._floats}
@@ -114,6 +121,24 @@ class Trials:
             for slot in self._floats
         }
         return self._add_made_up("varied", changed)
+
+    @cached_property
+    def _peaks(self) -> list[Trial]:
+        """The extremes of each row are its last two elements, and those of all the last row's; then
+        the same in reverse."""
+        rng, changed = np.random.default_rng(4), {}
+        for slot in (slot for slot in self._floats if slot.size):
+            rows = rng.uniform(-0.8, 0.8, slot.shape).reshape(-1, slot.shape[-1])
+            rising = np.linspace(0.05, 0, len(rows))
+            rows[:, -2:] = (rising - 0.99)[:, None]
+            rows[:, -1] = 0.9 - rising
+            low, high = self._range(slot)
+            values = (high + low) / 2 + (high - low) / 2 * rows
+            changed[slot.name] = rounded(values.reshape(slot.shape), slot)
+        mirrored = {name: np.flip(values) for name, values in changed.items()}
+        return list(
+            filter(None, (self._add_made_up("peaks", each) for each in (changed, mirrored)))
+        )
 
     @cached_property
     def _ends(self) -> Trial | None:

@@ -17,7 +17,7 @@ from rooflab.errors import shorten
 from rooflab.report.wording import counts_of, rate_of, ratio, roof_of
 from rooflab.spec.units import show_seconds
 
-_MOST_FAILURES = 5
+_MOST_FAILURES = 10
 
 
 def print_headlines(headlines: Sequence[Headline]) -> None:
@@ -81,7 +81,8 @@ def _change(change: Change) -> tuple[str, ...]:
 
 
 def _gist(message: str) -> str:
-    """Of a compiler's many lines, the first error."""
+    """Of a compiler's many lines, the first error, unless we have put it in our own words."""
+    message = message.partition(" The compiler says:")[0]
     errors = re.findall(r"^.*(?:[Ee]rror:|undefined reference).*$", message, re.MULTILINE)
     return shorten(" ".join((errors[0] if errors else message).split()), 300)
 

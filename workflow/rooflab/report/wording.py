@@ -22,7 +22,12 @@ def percent(share: float | None) -> str:
 
 
 def roof_of(row: Row) -> str:
-    return f"{percent(row.judgement.fraction)} of {row.judgement.bound}" if row.judgement else ""
+    if row.judgement is None:
+        return ""
+    in_doubt = any(caution.kind in ("above_roof", "unknown_level") for caution in row.cautions)
+    return (
+        f"{percent(row.judgement.fraction)} of {row.judgement.bound}" + " (see warnings)" * in_doubt
+    )
 
 
 def counts_of(headline: Headline) -> str:

@@ -78,7 +78,7 @@ def _explain(error: ValidationError, root: Node) -> RooflabError:
             kinds = [expected] if isinstance(expected, str) else expected
             words = " or ".join(_TYPE_WORDS[kind] for kind in kinds if kind != "null")
             return node.location.error(f"expected {schema.get('title', words)}, found {found}.")
-        case "enum":
+        case "enum" if "title" not in schema:
             hint = suggestion(str(error.instance), map(str, expected))
             return node.location.error(f"{found} is not valid here. {hint}")
         case "minItems" | "minProperties" | "minLength" if expected == 1:
@@ -93,4 +93,5 @@ def _unknown_key(node: Node, schema: dict[str, Any]) -> RooflabError:
     key = next(key for key in node.children if key not in valid)
     if key in schema.get("x-planned", ()):
         return node[key].location.error(f"'{key}' is not supported in this version. Remove it.")
-    return node[key].location.error(f"unknown key '{key}'. {suggestion(key, valid)}")
+    hint = "Put a space after the colon." if ":" in key else suggestion(key, valid)
+    return node[key].location.error(f"unknown key '{key}'. {hint}")
