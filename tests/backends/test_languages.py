@@ -5,7 +5,7 @@ import pytest
 from rooflab.backends.toolchain import compiler_name
 from tests.support import HEADERS, TWICE, c_source, needs, statuses, twice
 
-COMPILERS = ["gcc", pytest.param("clang", marks=needs("clang"))]
+COMPILERS = [pytest.param(name, marks=needs(name)) for name in ("gcc", "clang")]
 BOTH = {"precision": ["fp64", "fp32"]}
 FORTRAN = """\
 subroutine twice(n, x, y) bind(C)

@@ -73,7 +73,9 @@ def test_the_sweep_finds_the_l3_that_is_really_there(real_l3):
         assert size <= found[level] < 1.5 * size
 
 
-@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=needs("clang"))])
+@pytest.mark.parametrize(
+    "compiler", [pytest.param(name, marks=needs(name)) for name in ("gcc", "clang")]
+)
 def test_a_real_probe_is_a_valid_hardware_file(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("CC", compiler)
     monkeypatch.setattr(probe, "_MOST_ROUNDS", 1)
