@@ -64,7 +64,7 @@ def statuses(summary):
 
 
 def outcome(
-    variant="v", times=(1.0,) * 7, session="s", baseline=None, work=None, sample=None, **point
+    variant="v", times=(1.0,) * 7, interleaving="s", baseline=None, work=None, sample=None, **point
 ):
     at = {
         "precision": "fp64",
@@ -77,7 +77,7 @@ def outcome(
     usual = {"calls": 10, "stretch_seconds": 1e-3, "clock_tick": 2e-8, "cpus_busy": at["threads"]}
     usual |= {"measuring_seconds": 0.006, "wall_seconds": 0.008, "peak_bytes": 2**20}
     usual |= {"user_seconds": 0.007, "system_seconds": 0.001} | (sample or {})
-    timing = Timing(0, session, tuple(Sample(seconds=t, **usual) for t in times), "fixed")
+    timing = Timing(0, interleaving, tuple(Sample(seconds=t, **usual) for t in times), "fixed")
     return Outcome(
         point=Point(variant=variant, **at),
         status="ok",

@@ -10,8 +10,10 @@ from rooflab.analysis.statistics import median_estimate, ratio_estimate
 TIMES = st.lists(st.floats(1e-9, 1e3), min_size=2, max_size=30)
 
 
-def noisy(centre, count=20, noise=0.01, seed=0, session=""):
-    return Timed(list(centre * np.random.default_rng(seed).lognormal(0, noise, count)), session)
+def noisy(centre, count=20, noise=0.01, seed=0, interleaving=""):
+    return Timed(
+        list(centre * np.random.default_rng(seed).lognormal(0, noise, count)), interleaving
+    )
 
 
 @pytest.mark.parametrize("count", [7, 10, 25, 60, 1000])
@@ -57,8 +59,8 @@ def test_swapping_the_points_swaps_the_verdict(a, b):
         (noisy(1.01, seed=1), "same"),
         (noisy(1.05, noise=0.3, seed=1), "unclear"),
         (noisy(0.1, count=3, seed=1), "faster"),
-        (noisy(1.08, seed=1, session="another day"), "unclear"),
-        (noisy(1.2, seed=1, session="another day"), "slower"),
+        (noisy(1.08, seed=1, interleaving="another day"), "unclear"),
+        (noisy(1.2, seed=1, interleaving="another day"), "slower"),
     ],
 )
 def test_verdicts(point, verdict):

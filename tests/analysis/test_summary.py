@@ -39,7 +39,7 @@ def test_each_kind_of_mean():
         (outcome(threads=2, sample={"cpus_busy": 1}), {"idle_threads"}),
         (outcome(times=[0.5] * 7), {"above_roof"}),
         (outcome(times=[0.5] * 7, work=Work(0, None, 24e9, 2**20, 0, 1, 0)), {"unknown_level"}),
-        (outcome(session="later", baseline=0), {"separate_runs"}),
+        (outcome(interleaving="later", baseline=0), {"separate_runs"}),
     ],
 )
 def test_warnings(point, kinds):

@@ -53,7 +53,7 @@ def cautions(
         *(_of_roof(judgement) if judgement else ()),
     ]
     baseline = None if outcome.baseline is None else run.outcomes[outcome.baseline].timing
-    if baseline and baseline.session != timing.session:
+    if baseline and baseline.interleaving != timing.interleaving:
         found.append(Caution("separate_runs", "its baseline was timed in another run"))
     return tuple(found)
 

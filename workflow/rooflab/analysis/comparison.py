@@ -17,10 +17,10 @@ _VERDICT_LEVEL = 0.99
 
 @dataclass(frozen=True)
 class Timed:
-    """The repetitions of a point. Points of one session were interleaved."""
+    """The repetitions of a point. Points that took turns share an `interleaving`."""
 
     times: Sequence[float]
-    session: str = ""
+    interleaving: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Comparison:
 
 def compare(baseline: Timed, point: Timed, drift: float = DRIFT) -> Comparison:
     """The speed-up of `point` with its 95% interval. A difference must hold at 99%."""
-    widening = 1 if baseline.session == point.session else 1 + drift
+    widening = 1 if baseline.interleaving == point.interleaving else 1 + drift
     measured = ratio_estimate(baseline.times, point.times, RATIO_LEVEL)
     sure = ratio_estimate(baseline.times, point.times, _VERDICT_LEVEL).widened(widening)
     return Comparison(measured.widened(widening), _verdict(measured.widened(widening), sure))

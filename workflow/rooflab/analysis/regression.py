@@ -96,5 +96,5 @@ def _comparison(old: FinishedPoint, new: FinishedPoint, drift: float) -> Compari
     if not (old.times and new.times):
         return None
     # Equal samples are one record that the store served twice, with no drift between.
-    session = "old" if sorted(old.times) == sorted(new.times) else "new"
-    return compare(Timed(old.times, "old"), Timed(new.times, session), drift)
+    interleaving = "old" if sorted(old.times) == sorted(new.times) else "new"
+    return compare(Timed(old.times, "old"), Timed(new.times, interleaving), drift)

@@ -22,7 +22,9 @@ def summarize(run: Run) -> Results:
     declared = {t: declared_roof(run.declared, t) for t in counts} if run.declared else {}
     roofs = {t: measured_roof(run.probe, t) for t in counts} if run.probe else declared
     timed = {
-        index: Timed([sample.seconds for sample in outcome.timing.samples], outcome.timing.session)
+        index: Timed(
+            [sample.seconds for sample in outcome.timing.samples], outcome.timing.interleaving
+        )
         for index, outcome in enumerate(run.outcomes)
         if outcome.timing
     }

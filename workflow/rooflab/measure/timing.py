@@ -27,7 +27,7 @@ class _Begun:
     """A point's repetitions so far. They are saved between rounds, for a run that is killed."""
 
     created: float
-    session: str
+    interleaving: str
     samples: list[Sample] = field(default_factory=list)
 
 
@@ -112,12 +112,12 @@ class _Timer:
         """A group goes on from its saved rounds only if all of its members had them."""
         begun = {}
         for group in groups:
-            session = os.urandom(8).hex()
+            interleaving = os.urandom(8).hex()
             found = [saved.get(self._keys[index]) for index in group]
             resumes = all(each and each.created >= self._plan.request.not_before for each in found)
-            resumes = resumes and len({each.session for each in found if each}) == 1
+            resumes = resumes and len({each.interleaving for each in found if each}) == 1
             for index, earlier in zip(group, found, strict=True):
-                begun[index] = earlier if resumes and earlier else _Begun(time.time(), session)
+                begun[index] = earlier if resumes and earlier else _Begun(time.time(), interleaving)
         return begun
 
     def _repeat(
@@ -143,7 +143,7 @@ class _Timer:
             return False
         for index, reason in zip(group, reasons, strict=True):
             own = begun[index]
-            self._keep(index, Timing(time.time(), own.session, tuple(own.samples), reason))
+            self._keep(index, Timing(time.time(), own.interleaving, tuple(own.samples), reason))
         return True
 
     def _fail(self, index: int, failure: PointFailure) -> None:

@@ -116,7 +116,7 @@ class Sample:
 @dataclass(frozen=True)
 class Timing:
     created: float
-    session: str
+    interleaving: str
     """Equal for points that were interleaved with each other, and stopped together."""
     samples: tuple[Sample, ...]
     stop_reason: str
