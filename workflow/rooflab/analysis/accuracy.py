@@ -34,7 +34,6 @@ class Tally:
     beyond: int = 0
     worst: tuple[float, float, int] = (0, 0, 0)
     """Error, bound and index."""
-    zeros_would_pass: bool = True
 
     def errors(self, output: ElementType) -> Errors:
         """The relative error leaves out elements whose reference is 0."""
@@ -55,8 +54,6 @@ def tally(found: Array, expected: Array, output: ElementType, bound: Bound) -> T
             allowed, farthest = bound(size, part), float(distance.max())
             total.resolution = max(total.resolution, float(allowed.max()))
             total.reference_norm = math.hypot(total.reference_norm, _norm(size))
-            if total.zeros_would_pass:
-                total.zeros_would_pass = bool((np.abs(expected[part]) <= allowed).all())
             if not farthest:
                 continue
             total.absolute = max(total.absolute, farthest)

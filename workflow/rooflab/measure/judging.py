@@ -59,7 +59,8 @@ def examine(trials: Trials, trial: Trial, call: Call, standard: Standard) -> Fin
             words = _excess(slot, found, expected, tally)
             (excesses if math.isfinite(tally.absolute) else faults).append(words)
         errors.append(tally.errors(TYPES[slot.type]))
-        is_trivial, idle_passes = not expected.any(), tally.zeros_would_pass
+        is_trivial = not expected.any()
+        idle_passes = accuracy.is_within(np.broadcast_to(0.0, expected.shape), expected, bound)
         if slot.intent == "inout" and trial.kind == "declared":
             before = checked_part(trials.data.arrays(trial.number)[slot.name], slot)
             is_trivial |= np.array_equal(before, expected)
@@ -96,8 +97,7 @@ def _tally(
         return under(lambda size, _: tolerance.atol + tolerance.rtol * size)
     if trial.kind == "whole" or not output.is_float:
         return under(lambda size, _: np.full_like(size, 0.5 * output.is_float))
-    results = sum(each.checked_size for each in trials.layout if each.is_output)
-    length = max(1, (standard.flops or 0) / max(1, results))
+    length = max(1, (standard.flops or 0) / max(1, trials.results))
     plain, bound = under(rounding(length))
     if not plain.beyond or math.isinf(plain.absolute):
         return plain, bound

@@ -44,6 +44,8 @@ class Trials:
         self._scope, self._drawn = inputs.scope, inputs.drawn
         self._reference, self._roundoff = reference, roundoff
         self._floats = [s for s in self.layout if s.name in inputs.drawn and TYPES[s.type].is_float]
+        self._longest = max((slot.size for slot in self._floats), default=0)
+        self.results = sum(slot.checked_size for slot in self.layout if slot.is_output)
         self.declared = self._add("declared", inputs.arrays)
         self.is_constant = bool(self._floats) and all(
             slot.name in inputs.drawn and self._range(slot)[0] == self._range(slot)[1]
@@ -65,13 +67,11 @@ class Trials:
 
     def peaks(self) -> list[Trial]:
         """A maximum that skips its remainder is nearly always right on random inputs."""
-        results = sum(slot.checked_size for slot in self.layout if slot.is_output)
-        longest = max((slot.size for slot in self._floats), default=0)
-        return self._peaks if 4 * results <= longest <= _MOST_FOR_PEAKS else []
+        return self._peaks if 4 * self.results <= self._longest <= _MOST_FOR_PEAKS else []
 
     def for_long_sums(self, narrowest: ElementType) -> list[Trial]:
         """The further trials that sums in this type need, and that mean something in it."""
-        longest = max((slot.size for slot in self._floats), default=0)
+        longest = self._longest
         if longest < _LONG or 16 * narrowest.unit_roundoff * longest**1.5 < _VISIBLE:
             return []
         found = [self._ends] if self._ends else []
@@ -97,9 +97,10 @@ class Trials:
         Many equal terms round the same way and their errors add up, so zeros must add nothing.
         """
         assert trial.expected is not None
-        lengths = self.sensitivity(self.declared).length.values()
-        if trial.kind in ("ends", "whole") and max(each.max(initial=0) for each in lengths) < _LONG:
-            return False
+        if trial.kind in ("ends", "whole"):
+            lengths = self.sensitivity(self.declared).length.values()
+            if max(each.max(initial=0) for each in lengths) < _LONG:
+                return False
         arrays, rng = self.data.arrays(trial.number), np.random.default_rng(0)
         nudged = {s.name: arrays[s.name] + 2.0**-45 * rng.random(s.shape) for s in self._floats}
         near = self._answer(arrays | nudged)
