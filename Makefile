@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: run test lint gpu-check
 
 run: .venv/installed-run
-	$(BIN)/snakemake --cores 8 --quiet reason
+	$(BIN)/snakemake --cores 8
 
 test: .venv/installed-test
 	$(BIN)/pytest --numprocesses 2 --dist worksteal

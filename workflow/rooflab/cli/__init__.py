@@ -16,6 +16,7 @@ from rooflab.cli.model import model
 from rooflab.cli.portability import portability
 from rooflab.cli.prune import prune
 from rooflab.core.errors import RooflabError, describe
+from rooflab.core.workspace import Workspace
 
 _COMMANDS = [init, add, compare, portability, model, prune, *steps.COMMANDS]
 
@@ -35,7 +36,7 @@ def rooflab(log: Path | None, parent: int | None, directory: Path | None) -> Non
         die_with(parent)
     # Idle BLAS threads of our own would spin beside a timed kernel, and vary a reference's sums.
     os.environ.update(dict.fromkeys(THREAD_COUNTS, "1"))
-    start_logging(log)
+    start_logging(log, Workspace(directory or Path()).progress(parent) if parent else None)
     if directory:
         os.chdir(directory)
 

@@ -1,21 +1,50 @@
-"""Lines that show that a long step is alive."""
+"""How far a long step is, and how long it will still take."""
 
 import logging
+import math
 import time
+from dataclasses import dataclass
 
 _log = logging.getLogger(__name__)
-_EVERY_SECONDS = 3
+_EVERY_SECONDS = 0.5
+_LEAST_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Status:
+    text: str
+    seconds_left: float | None = None
+
+    def __str__(self) -> str:
+        if self.seconds_left is None:
+            return self.text
+        return f"{self.text}, {time_left(self.seconds_left)}"
+
+
+def time_left(seconds: float) -> str:
+    """It is rounded up coarsely, because it is only an estimate."""
+    if seconds > 90:
+        return f"about {math.ceil(seconds / 60)} min left"
+    return f"about {5 * max(1, math.ceil(seconds / 5))} s left"
 
 
 class Progress:
-    def __init__(self, title: str) -> None:
-        self._title = title
-        self._next = time.monotonic() + 1
+    """Logs records that carry a `status`. The handler decides how often it shows them."""
 
-    def update(self, text: str) -> None:
-        if time.monotonic() >= self._next:
-            self.say(text)
+    def __init__(self, title: str) -> None:
+        self._title, self._started = title, time.monotonic()
+        self._next = self._started + _EVERY_SECONDS
+
+    def update(self, text: str, share: float | None = None) -> None:
+        """`share` is how much of the step's work is done, from 0 to 1."""
+        if (now := time.monotonic()) >= self._next:
+            left = None
+            if share and share >= _LEAST_SHARE:
+                left = (now - self._started) * (1 - share) / share
+            status = Status(f"{self._title}: {text}", left)
+            _log.info("%s", status, extra={"status": status})
+            self._next = now + _EVERY_SECONDS
 
     def say(self, text: str) -> None:
+        """A line that stays on the terminal."""
         _log.info("%s: %s", self._title, text)
-        self._next = time.monotonic() + _EVERY_SECONDS

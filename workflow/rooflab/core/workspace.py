@@ -57,6 +57,10 @@ class Workspace:
     def probe_request(self) -> Path:
         return self.work / "probe-request.json"
 
+    def progress(self, snakemake: int) -> Path:
+        """This folder exists while the Snakemake with this process id shows its jobs' progress."""
+        return self.whole.work / "progress" / str(snakemake)
+
     @property
     def whole(self) -> "Workspace":
         """The workspace that a shard belongs to."""

@@ -50,4 +50,4 @@ class Builds:
                 merge(self.dependencies, build.dependencies)
                 product = build.product and replace(build.product, used_to_build=())
                 self.by_recipe[recipe.name] = replace(build, product=product, dependencies={})
-                progress.update(f"{count} of {len(recipes)}")
+                progress.update(f"{count} of {len(recipes)}", count / len(recipes))

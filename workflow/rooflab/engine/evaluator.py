@@ -84,7 +84,8 @@ class Evaluator:
         for members in pending.values():
             for point, check in self._check_and_keep(members):
                 self.checks[point] = check
-                progress.update(f"{len(self.checks)} of {len(points)} points")
+                done = len(self.checks)
+                progress.update(f"{done} of {len(points)} points", min(done / len(points), 1))
         return {point: self.checks[point] for point in points}
 
     def evaluate(

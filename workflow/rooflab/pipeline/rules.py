@@ -25,6 +25,7 @@ from rooflab.core.workspace import SHIPPED, Workspace
 from rooflab.engine.plan import Plan, Request, make_plan
 from rooflab.machine.detect import detect
 from rooflab.pipeline import cluster, freshness, probing, steps
+from rooflab.pipeline.display import Display
 from rooflab.pipeline.handover import handed_over
 from rooflab.pipeline.lock import exclusive
 from rooflab.spec.config import load_config
@@ -61,6 +62,7 @@ class Rules:
         self._workflow, self._overrides, self._workspace = workflow, config, Workspace()
         self._submitted: dict[str, _Submitted] = {}
         self._exit, self._is_held = ExitStack(), False
+        self._display: Display | None = None
         own = _ENVIRONMENT.absolute()
         self.environment = str(own if own.exists() else SHIPPED / _ENVIRONMENT)
         if not workflow.is_main_process:
@@ -160,6 +162,8 @@ class Rules:
             self._hold_workspace()
             probing.submit(self._workspace, self._config.fresh)
             here = None if self._on_cluster else probing.stored(self._workspace, detect())
+            if self._display and (self._config.fresh or not here):
+                self._display.expect_probe()
             return probing.is_published(self._workspace, here) and not self._config.fresh
 
     def _experiment(self, name: str) -> _Submitted:
@@ -188,6 +192,8 @@ class Rules:
             current = set(map(str, cluster.current_shards(workspace, request)))
         else:
             current = {"all"} if freshness.is_current(workspace, request) else set()
+        if self._display and plan and not current:
+            self._display.expect(plan)
         write_atomically(workspace.work_file(name, "redraw"), os.urandom(8).hex())
         is_whole = all((workspace.results / name / file).exists() for file in _FILES)
         return _Submitted(request, plan, current, is_whole)
@@ -217,6 +223,8 @@ class Rules:
         self._workflow.dag_settings.force_incomplete = True
         if self._on_cluster:  # A job that states no memory gets all of its node's.
             os.environ.setdefault("SBATCH_MEM_PER_NODE", "0")
+        elif self._is_running and not self._workflow.output_settings.verbose:
+            self._display = self._exit.enter_context(Display(self._workspace))
 
     def _conclude(self) -> None:
         """It runs at exit, since Snakemake calls no handler when there was nothing to do."""
