@@ -123,6 +123,15 @@ $defs:
       build:
         description: Makes the command's program.
         $ref: "#/$defs/words"
+      directory:
+        description: The folder that the command and its build run in.
+        $ref: common.schema.yaml#/$defs/text
+      stdin:
+        description: A file that the command gets as its standard input.
+        $ref: common.schema.yaml#/$defs/text
+      pin:
+        description: With false, rooflab sets neither the command's CPUs nor its number of threads.
+        type: boolean
       metrics:
         description: Regular expressions that find numbers in what the command prints.
         type: object

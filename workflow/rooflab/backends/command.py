@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rooflab.backends.allocation import launcher_environment
 from rooflab.backends.base import Backend, Placement, Product, Recipe
 from rooflab.backends.command_build import in_place, run_build
-from rooflab.backends.environment import command_environment, rank_binding
+from rooflab.backends.environment import command_environment, rank_binding, unpinned_environment
 from rooflab.backends.runtime import Runtime
 from rooflab.backends.shim import C_TYPES
 from rooflab.backends.tracing import current_trace
@@ -78,21 +78,25 @@ class CommandBackend(Backend):
     def identify_run(self, recipe: Recipe, point: Point, scope: Scope) -> object:
         command = _command(recipe)
         values = [scope.get(name) for name in command.names]
-        return command.key, values, point.ranks, point.tunables, point.flags
+        run = command.key, values, point.ranks, point.tunables, point.flags
+        setting = command.directory, command.stdin and file_digest(command.stdin), command.pin
+        return run if setting == ("", "", True) else (*run, setting)
 
     def runner(self, recipe: Recipe, product: Product, at: Placement) -> "Runner":
         from rooflab.backends.command_runner import CommandRunner  # NumPy is slow to import.
 
-        env = command_environment(at.point.threads, at.point.ranks, at.cpus, recipe.variant.env)
-        if at.nodes == 1:  # The CPUs of other nodes are not known.
-            words = [*(word.text for word in _command(recipe).words), *recipe.variant.env]
-            env |= rank_binding(at.point.threads, at.cpus, words)
-        env |= launcher_environment(at.point.ranks, at.point.threads, int(at.scope["cores"]))
+        env, cpus = unpinned_environment(), at.cpus if _command(recipe).pin else ()
+        if _command(recipe).pin:
+            env = command_environment(at.point.threads, at.point.ranks, cpus, recipe.variant.env)
+            if at.nodes == 1:  # The CPUs of other nodes are not known.
+                words = [*(word.text for word in _command(recipe).words), *recipe.variant.env]
+                env |= rank_binding(at.point.threads, cpus, words)
+            env |= launcher_environment(at.point.ranks, at.point.threads, int(at.scope["cores"]))
         supervisor = at.supervisor
         if product.placed:
             supervisor = supervisor.within(partial(in_place, product.placed, supervisor.runtime))
         return CommandRunner(
-            *(supervisor, product.program, at.limits, at.cpus, env, recipe.variant.folder),
+            *(supervisor, product.program, at.limits, cpus, env, recipe.variant.folder),
             command=_command(recipe),
             scope={**build_scope(recipe, product.folder), **at.scope},
             folder=at.folder,

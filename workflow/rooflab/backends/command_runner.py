@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -96,6 +96,21 @@ class CommandRunner(Runner):
             verifier.verify(outputs, "on new inputs" if new else "in one of its runs", new)
         return replace(sample, checksum=checksum)
 
+    def run_under(
+        self,
+        data: DataSets,
+        before: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        limits: process.Limits | None = None,
+    ) -> tuple[process.Finished, str]:
+        """Run it once under a tool, whose words go `before` its own and whose `env` is added.
+
+        Returns how it ended and all that it printed. `failure` explains a run that did not succeed.
+        """
+        with self._files() as paths:
+            runner = replace(self, limits=limits or self.limits)
+            return runner._start(data, data.arrays(0), paths, before, env)
+
     def _run_program(self, data: DataSets, inputs: Arrays) -> tuple[Sample, Arrays]:
         with self._files() as paths:
             return self._sample(data, inputs, paths), {
@@ -110,7 +125,7 @@ class CommandRunner(Runner):
             if not process.was_killed(finished):
                 break
         if not finished.succeeded:
-            raise self._failure(finished, output)
+            raise self.failure(finished, output)
         patterns = self.command.metrics
         seconds, tick = printed_time(patterns, output) or (finished.wall, _START_SECONDS)
         return Sample(
@@ -129,7 +144,12 @@ class CommandRunner(Runner):
         )
 
     def _start(
-        self, data: DataSets, arrays: Arrays, paths: dict[str, Path]
+        self,
+        data: DataSets,
+        arrays: Arrays,
+        paths: dict[str, Path],
+        before: Sequence[str] = (),
+        added: Mapping[str, str] | None = None,
     ) -> tuple[process.Finished, str]:
         scope = dict(self.scope)
         for slot in data.layout:
@@ -139,16 +159,19 @@ class CommandRunner(Runner):
                 write_array(paths[slot.name], self._form(slot.name), arrays[slot.name], slot)
         files = {field: str(paths[name]) for name, field in self.command.files.items()}
         try:
-            words = [*self.program, *fill(self.command.words, scope, files)[1:]]
+            words = [*before, *self.program, *fill(self.command.words, scope, files)[1:]]
             own = {name: word.filled(scope, files) for name, word in self.command.env.items()}
         except RooflabError as error:
             raise PointFailure("crashed", str(error)) from None
         with Scratch() as log:
-            env = {**self.env, **own}
-            finished = self.supervisor.run(words, self.limits, env, self.cwd, self.cpus, log.path)
+            env = {**self.env, **own, **(added or {})}
+            supervisor = self.supervisor
+            if self.command.stdin:
+                supervisor = supervisor.reading(self.command.stdin)
+            finished = supervisor.run(words, self.limits, env, self.cwd, self.cpus, log.path)
             return finished, Path(log.path).read_text(errors="replace")
 
-    def _failure(self, finished: process.Finished, output: str) -> PointFailure:
+    def failure(self, finished: process.Finished, output: str) -> PointFailure:
         for words, why in _REFUSALS.items():
             if words in output:
                 return PointFailure("skipped", why)

@@ -79,6 +79,11 @@ def command_environment(
     return {name: value for name, value in env.items() if name not in unwanted}
 
 
+def unpinned_environment() -> dict[str, str]:
+    """For a command that chooses its own threads. Only its `env` may set their number."""
+    return {name: value for name, value in os.environ.items() if name not in THREAD_COUNTS}
+
+
 def rank_binding(threads: int, cpus: Sequence[int], words: Sequence[str]) -> dict[str, str]:
     """The variables that give each rank of Open MPI its own `threads` of the `cpus`.
 

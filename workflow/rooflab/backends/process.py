@@ -29,6 +29,7 @@ _GPU_PAUSES = (0.25, 0.5, 1, 2, 4, 8, 16)
 class Limits:
     seconds: float
     bytes: int
+    output_bytes: int = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,19 @@ class ProcessSupervisor:
         self._process = subprocess.Popen(
             [runtime.supervisor], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
-        self.runtime, self._trace = runtime, current_trace()
+        self.runtime, self._trace, self._input = runtime, current_trace(), os.devnull
         self._around: Callable[[], AbstractContextManager[object]] = contextlib.nullcontext
 
     def tracing(self, trace: Trace | None) -> Self:
         """The same supervisor, for programs whose times do not count."""
         other = copy.copy(self)
         other._trace = trace
+        return other
+
+    def reading(self, path: str) -> Self:
+        """The same supervisor, whose programs get that file as their standard input."""
+        other = copy.copy(self)
+        other._input = path
         return other
 
     def within(self, context: Callable[[], AbstractContextManager[object]]) -> Self:
@@ -133,8 +140,9 @@ class ProcessSupervisor:
     ) -> Finished:
         requests, answers = self._process.stdin, self._process.stdout
         assert requests is not None and answers is not None
-        head = (limits.seconds, limits.bytes, ",".join(map(str, cpus)), cwd, log, len(program))
-        words = (*map(str, head), *program, *map("=".join, env.items()), "")
+        head = (limits.seconds, limits.bytes, ",".join(map(str, cpus)), cwd, log, self._input)
+        sizes = (limits.output_bytes, len(program))
+        words = (*map(str, head + sizes), *program, *map("=".join, env.items()), "")
         request = os.fsencode("\0".join(words))
         groups = control_groups()
         throttled, kills = groups.throttled_seconds(), groups.memory_kills()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rooflab.core.errors import RooflabError, suggestion
@@ -33,6 +34,12 @@ class Command:
     """If it names the file of one output, it names those of all arrays."""
     names: tuple[str, ...]
     """All the names that its words use."""
+    directory: str = ""
+    """The folder that it runs in, as the YAML gives it."""
+    stdin: str = ""
+    """The file that it gets as its standard input."""
+    pin: bool = True
+    """If not, rooflab sets neither its CPUs nor its number of threads."""
 
     @property
     def key(self) -> object:
@@ -69,7 +76,22 @@ def parse_command(node: "Node", offered: Offered) -> Command:
     metrics = _metrics(node.get("metrics", {}), offered)
     files = _files(running, offered)
     gives_outputs = any(name in files for name in offered.outputs)
-    return Command(words, build, env, metrics, files, gives_outputs, tuple(sorted(names)))
+    return Command(
+        *(words, build, env, metrics, files, gives_outputs, tuple(sorted(names))),
+        directory=node.get("directory", "").text,
+        stdin=str(node["stdin"].file()) if "stdin" in node else "",
+        pin=node.get("pin", True).data,
+    )
+
+
+def working_folder(node: "Node") -> str:
+    """Where a variant's relative paths start: beside its YAML file, or in its `directory`."""
+    folder = Path(node.location.file).parent.absolute() / node.get("directory", "").text
+    if "directory" in node and not folder.is_dir():
+        raise node["directory"].location.error(
+            f"there is no folder '{folder}'. A path is relative to the file that names it."
+        )
+    return str(folder)
 
 
 def _names(word: Word, offered: Offered) -> set[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from rooflab.core.errors import suggestion
 from rooflab.core.names import CONTEXT_NAMES
 from rooflab.spec.arguments import matrix_names, parse_argument
-from rooflab.spec.command import Offered, parse_command
+from rooflab.spec.command import Offered, parse_command, working_folder
 from rooflab.spec.document import Node, read_document, source_text
 from rooflab.spec.languages import LANGUAGES
 from rooflab.spec.launch import parse_device, parse_launch
@@ -22,6 +22,7 @@ SUFFIXES = (*LANGUAGES, *map(str.upper, _FORTRAN), ".cu", ".py")
 _HOOKS = ("setup", "teardown", "synchronize", "fetch")
 _FOR_COMPILED = ("forms", "extra_flags", "libraries", "project", "pkg_config")
 _NOT_FOR_COMMANDS = ("function", "call", "launch", *_FOR_COMPILED, *_HOOKS)
+_FOR_COMMANDS = ("build", "metrics", "directory", "stdin", "pin")
 _FOR_PYTHON = ("python", "arrays", "synchronize", "fetch")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 _QUALIFIED = re.compile(r"(::)?[A-Za-z_](\w|::)*( ?<[^;{}#\n]*>(\w|::)*)?")
@@ -135,7 +136,7 @@ def _variant(
         sources = tuple(str(item.file()) for item in node.get("source").as_list())
         command = parse_command(node, _offered(kernel, parameters, tunables, arguments))
     else:
-        _refuse(node, ("build", "metrics"), "is for a variant with a 'command'")
+        _refuse(node, _FOR_COMMANDS, "is for a variant with a 'command'")
         sources = _sources(node, function)
         is_python = not sources or sources[0].endswith(".py")
         _require_keys_of_its_language(node, is_python)
@@ -160,7 +161,7 @@ def _variant(
         peak=node.get("peak").data,
         accumulate=owner("accumulate").get("accumulate").data,
         tolerance=_tolerance(owner("tolerance").get("tolerance")),
-        folder=str(Path(node.location.file).parent.absolute()),
+        folder=working_folder(node),
         command=command,
         device=parse_device(node, () if command else sources),
         launch=parse_launch(node, kernel, sources, known),

@@ -1,7 +1,8 @@
 /* Runs programs within limits, one after another, and leaves nothing of them behind.
  *
  * A request on standard input is a line with its size, then these, each ended by a zero byte:
- * SECONDS, BYTES, CPUS, FOLDER, LOG, the count of arguments, the arguments, the environment.
+ * SECONDS, BYTES, CPUS, FOLDER, LOG, INPUT, OUTPUT_BYTES, the count of arguments, the arguments,
+ * the environment. INPUT is the file that the program gets as its standard input.
  * The answer is a line "ENDING CODE WALL USER SYSTEM PEAK_BYTES SIZE", then the last SIZE bytes of
  * the program's output. All of that is copied to the file LOG, unless it is empty.
  *
@@ -23,7 +24,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TAIL = 1500, MOST_OUTPUT = 16 << 20, POLL_MS = 50, MOST_CPUS = 8192 };
+enum { TAIL = 1500, POLL_MS = 50, MOST_CPUS = 8192 };
 
 static const char INTERRUPTED[] = "interrupted";
 static char tail[TAIL];
@@ -90,24 +91,25 @@ static void kill_descendants(void) {
 }
 
 struct request {
-    double seconds, bytes;
+    double seconds, bytes, most_output;
     cpu_set_t cpus[MOST_CPUS / CPU_SETSIZE];
     int first_cpu;
-    char *folder, *log, **arguments, **environment;
+    char *folder, *log, *input, **arguments, **environment;
 };
 
 static void parse(char *text, size_t size, char **words, struct request *request) {
     size_t count = 0;
     for (char *word = text; word < text + size; word += strlen(word) + 1) words[count++] = word;
-    size_t arguments = atoi(words[5]);
-    *request = (struct request){atof(words[0]), atof(words[1]), .folder = words[3], .log = words[4]};
+    size_t arguments = atoi(words[7]);
+    *request = (struct request){atof(words[0]), atof(words[1]), atof(words[6]),
+                                .folder = words[3], .log = words[4], .input = words[5]};
     request->first_cpu = atoi(words[2]);
     for (char *cpu; (cpu = strsep(&words[2], ",")) && *cpu;)
         CPU_SET_S(atoi(cpu), sizeof request->cpus, request->cpus);
     /* The arguments move down one place, to make room for the null that ends them. */
-    request->arguments = memmove(words + 5, words + 6, arguments * sizeof *words);
-    request->environment = words + 6 + arguments;
-    words[5 + arguments] = words[count] = 0;
+    request->arguments = memmove(words + 7, words + 8, arguments * sizeof *words);
+    request->environment = words + 8 + arguments;
+    words[7 + arguments] = words[count] = 0;
 }
 
 static void become(const struct request *request, int output, const sigset_t *signals) {
@@ -116,9 +118,12 @@ static void become(const struct request *request, int output, const sigset_t *si
     sigprocmask(SIG_UNBLOCK, signals, 0);
     /* Should memory run out between two of our looks, Linux picks this process. */
     (void)!write(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "1000", 4);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
+    if (dup2(open(request->input, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0) {
+        dprintf(STDERR_FILENO, "cannot read %s: %m", request->input);
+        _exit(127);
+    }
     int is_pinned = CPU_COUNT_S(sizeof request->cpus, request->cpus);
     /* The program starts on its first CPU, since OpenMP's other threads are pinned to the rest. */
     cpu_set_t first[MOST_CPUS / CPU_SETSIZE] = {0};
@@ -142,7 +147,7 @@ static const char *watch(const struct request *request, int child, int events, i
         siginfo_t ended = {0};
         if (!waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) && ended.si_pid) return 0;
         if (waiting[1].revents && drain(output) == 0) waiting[1].fd = -1;
-        if (output_bytes > MOST_OUTPUT) return "flood";
+        if (output_bytes > request->most_output) return "flood";
         if (now() < next_look) continue;
         if (resident_bytes(child) > request->bytes) return "memory";
         next_look = now() + POLL_MS * 1e-3;
