@@ -5,14 +5,16 @@ and within a rank the largest share of the time wins. docs/diagnosis.md gives th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from rooflab.analysis.counted import Counted, served_by
-from rooflab.analysis.roofline import ABOVE_ROOF, RoofPosition
+from rooflab.analysis.counted import Counted, judge_by_level, main_precision, mix_of, served_by
+from rooflab.analysis.in_core import core_time, demand_of
+from rooflab.analysis.roofline import ABOVE_ROOF, RoofPosition, judge
+from rooflab.analysis.shares import Shares, Usage, shares_of, split
 from rooflab.core.units import show_bytes, show_seconds
 from rooflab.machine.roof import Roof
 from rooflab.spec.layout import Work
-from rooflab.store.counts import OPENMP, Tally
+from rooflab.store.counts import OPENMP, Counts, Origin, Remark, Tally
 
 _NEAR_ROOF = 0.5
 _MARGIN = 1.1
@@ -33,6 +35,7 @@ class Diagnosis:
     step: str
     gain: float | None = None
     """The most that the step could give."""
+    shares: Shares | None = None
 
 
 NO_ROOF = Diagnosis(
@@ -93,7 +96,40 @@ class Evidence:
         return (amount or 0) / (self.tally.total_flops or 1)
 
 
-def diagnose(case: Evidence) -> Diagnosis:
+def diagnose_part(
+    seconds: float,
+    tally: Tally | None,
+    roof: Roof | None,
+    threads: int = 1,
+    usage: Usage | None = None,
+    remarks: tuple[Remark, ...] = (),
+) -> tuple[RoofPosition | None, Diagnosis]:
+    """Judges a program, a function or a loop by its counts. `seconds` is its wall time."""
+    if not (roof and tally and seconds > 0):
+        return None, NO_ROOF
+    moved = next((n for name in ("DRAM", "L1") if (n := tally.traffic.get(name)) is not None), None)
+    work = Work(tally.total_flops, tally.integer_ops, moved, None, 0, 0, 0)
+    if not (plain := judge(roof, work, seconds, (main_precision(tally) or "fp64",))):
+        return None, NO_ROOF
+    counts = Counts(0, tally, Origin("counted"), Origin("simulated"), remarks=remarks)
+    position, _ = judge_by_level(plain, roof, counts, work.flops, seconds)
+    counted = Counted(counts, mix_of(tally), None, compulsory=plain)
+    case = Evidence(seconds, work, threads, roof, position, counted, can_count=False)
+    return position, diagnose(case, usage)
+
+
+def diagnose(case: Evidence, usage: Usage | None = None) -> Diagnosis:
+    usage, splits = usage or Usage(), []
+    if demand := demand_of(case.tally):
+        served = served_by(case.roof, case.tally.traffic)
+        moving = sum(n / rate for name, (n, rate) in served.items() if name != "L1")
+        most = case.seconds if demand.scattered_lines else 1.5 * moving
+        model = core_time(demand, case.roof)
+        splits = [split(case.seconds * usage.running, model, 0, most)]
+    return replace(_word(case), shares=shares_of(splits, usage) if splits else None)
+
+
+def _word(case: Evidence) -> Diagnosis:
     if case.compulsory.lacks_bandwidth:
         finding = f"The data fits in {case.compulsory.holder}, whose bandwidth is not known."
         return Diagnosis("unknown", finding, "Set 'probe: true'.")

@@ -15,6 +15,21 @@ MIX_COLUMNS = {
     **{name: name for name in ("integer_ops", "instructions")},
 }
 
+# The columns of a diagnosis, here and in `functions.csv` and `loops.csv`.
+DIAGNOSIS_COLUMNS = {
+    "diagnosis": "diagnosis.word",
+    "diagnosis_finding": "diagnosis.finding",
+    "diagnosis_step": "diagnosis.step",
+    "diagnosis_gain": "diagnosis.gain",
+    "limited_by": "diagnosis.shares.limited_by",
+    **{
+        f"share_{name}": f"diagnosis.shares.{name}"
+        for name in ("core", "memory", "branches", "system", "waiting")
+    },
+    "shares_source": "diagnosis.shares.source",
+    "shares_explained": "diagnosis.shares.explained",
+}
+
 # The columns that follow those of the point, each with the attribute of `Row` that holds it.
 SUMMARY_COLUMNS = {
     "status": "status",
@@ -67,10 +82,7 @@ SUMMARY_COLUMNS = {
     "counts_source": "counted.operations_source",
     "traffic_source": "counted.traffic_source",
     "count_notes": "counted.all_notes",
-    "diagnosis": "diagnosis.word",
-    "diagnosis_finding": "diagnosis.finding",
-    "diagnosis_step": "diagnosis.step",
-    "diagnosis_gain": "diagnosis.gain",
+    **DIAGNOSIS_COLUMNS,
 }
 
 

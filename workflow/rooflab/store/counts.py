@@ -35,6 +35,11 @@ class Tally:
     integer_divisions: float | None = None
     indirect_loads: float | None = None
     """Loads in inner loops whose address is itself loaded there, or hashed."""
+    loads: float | None = None
+    stores: float | None = None
+    """Both are instructions."""
+    taken_branches: float | None = None
+    mispredictions: float | None = None
 
     @property
     def total_flops(self) -> float | None:
