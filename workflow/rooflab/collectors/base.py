@@ -1,7 +1,8 @@
 """The interface of a collector, which gathers one kind of evidence about a timed point."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from rooflab.backends.protocol import Runner
@@ -17,9 +18,14 @@ class Inspection:
 
     subject: Subject
     runner: Runner
-    """For `collect_alone` only, since the runners of all points share one supervisor."""
+    """For `collect_alone` only, since the runners of all points share one supervisor. That of
+    a `command` variant is the one that timed it, with its CPUs."""
     caches: dict[str, int]
     """The sizes of the caches, on the machine whose roof judges the point."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """Our copy of each file that a command's build made. Another build may replace the file."""
+    profile: Profile | None = None
+    """The point's, if it has one. A `command` variant is always sampled before it is counted."""
 
 
 class Collector(ABC):

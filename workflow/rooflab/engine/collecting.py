@@ -88,26 +88,39 @@ class _Job:
         subject = Subject(
             point, plan.recipe(point), data, schedule, self._seconds, plan.machine, work, timeout
         )
-        return Inspection(subject, self._evaluator.runners.of(point, pinned=False), self._caches)
+        runner = self._evaluator.runners.of(point, pinned=bool(subject.variant.command))
+        product = self._evaluator.runners.builds.of(plan.recipe(point)).product
+        return Inspection(subject, runner, self._caches, product.placed if product else {})
 
     def collect_alone(self, inspection: Inspection) -> None:
         with inspection.subject.data:
             for task in list(self.tasks):
-                self._advance(task, partial(task.collector.collect_alone, inspection))
+                seen = self._with_profile(inspection)
+                self._advance(task, partial(task.collector.collect_alone, seen))
 
     def collect(self, inspection: Inspection, cpu: int) -> None:
         with inspection.subject.data:
             for task in list(self.tasks):
-                self._advance(task, partial(task.collector.collect, inspection, task.so_far, cpu))
+                seen = self._with_profile(inspection)
+                self._advance(task, partial(task.collector.collect, seen, task.so_far, cpu))
                 if task in self.tasks and task.so_far:
                     self._evaluator.records.keep(self.outcome.point, task.path, task.so_far)
                     self._attach(task.so_far)
 
     def _wanted(self) -> Iterator[type[Counts] | type[Profile]]:
         experiment, point = self._plan.request.experiment, self.outcome.point
-        for kind, condition in ((Counts, experiment.count), (Profile, experiment.profile)):
-            if condition and condition.holds(self._plan.scope(point) | point.coordinates):
-                yield kind
+        scope = self._plan.scope(point) | point.coordinates
+        is_counted = experiment.count and experiment.count.holds(scope)
+        # A program's counts are of its hot functions, which only its profile can name.
+        needs_profile = is_counted and self._plan.variant(point).command
+        if needs_profile or (experiment.profile and experiment.profile.holds(scope)):
+            yield Profile
+        if is_counted:
+            yield Counts
+
+    def _with_profile(self, inspection: Inspection) -> Inspection:
+        made = (task.so_far for task in self.tasks if isinstance(task.so_far, Profile))
+        return replace(inspection, profile=next(made, self.outcome.profile))
 
     def _look_up(self, kind: type[Counts] | type[Profile]) -> None:
         plan, point, why = self._plan, self.outcome.point, None

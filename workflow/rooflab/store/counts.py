@@ -8,6 +8,12 @@ from dataclasses import dataclass, field
 
 OPENMP = "(OpenMP runtime)"
 """The name under which all of its functions are stored."""
+MPI = "(MPI)"
+"""Everything under a call of MPI, except the calls below."""
+MPI_START = "(MPI start and end)"
+"""MPI_Init and MPI_Finalize."""
+SYSTEM = "(operating system)"
+"""System time that could not be traced to the code that caused it."""
 
 
 @dataclass(frozen=True)
@@ -138,11 +144,91 @@ class Regions:
 
 
 @dataclass(frozen=True)
+class Extent:
+    """The addresses from `start` up to `end`, as the module's file has them."""
+
+    start: int
+    end: int
+    samples: int = 0
+
+
+@dataclass(frozen=True)
+class Part:
+    """Where a sampled function or loop is. An empty text, or line 0, is unknown."""
+
+    function: str
+    """Its key in `Profile.functions`. For a loop, that of the function that holds it."""
+    module: str = ""
+    """The path of the executable or library. It is empty for a Python function."""
+    file: str = ""
+    line: int = 0
+    last_line: int = 0
+    text: tuple[str, ...] = ()
+    """A loop's first lines of source, from `line` on, if the file could be read."""
+    extents: tuple[Extent, ...] = ()
+    """Of a function, the whole machine functions that hold its samples. Of a loop, its machine
+    loops, such as the vector body and the remainder. The hottest is first."""
+    system: int = 0
+    """Those of its samples that fell in system calls and page faults, where these are seen."""
+    threads: dict[int, int] = field(default_factory=dict)
+    """Its samples by the position of the thread in `Profile.threads`."""
+    within: str = ""
+    """For a kernel's inner loop, the outermost loop, whose figures include it."""
+
+
+@dataclass(frozen=True)
+class Thread:
+    """The samples of one thread. The four kinds do not overlap."""
+
+    process: int
+    number: int
+    """Processes, and the threads of each, are numbered from 0 in order of their starts."""
+    program: str
+    """The file name of the process's executable."""
+    rank: int | None
+    working: int
+    openmp: int = 0
+    mpi: int = 0
+    """These two are waiting, whether the thread spins or sleeps."""
+    other: int = 0
+    """Any other sleep, as for input or for a lock, and the start and end of MPI."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The one run of a whole program that was sampled."""
+
+    source: str
+    """perf_event, ptrace, or both joined by a plus sign."""
+    period: float
+    """The seconds of one thread that a sample stands for."""
+    wall_seconds: float
+    user_seconds: float
+    system_seconds: float
+    page_faults: int
+    program: str = ""
+    """The path of the executable whose functions are named without their module."""
+
+
+@dataclass(frozen=True)
+class HardwareCounts:
+    """Of the whole sampled run, in user mode, summed over its threads and processes."""
+
+    source: str
+    values: dict[str, float]
+    """By perf's names: cycles, instructions, branches, branch-misses, cache-references,
+    cache-misses, L1-dcache-load-misses and, where Linux lists them, slots and topdown-*."""
+    coverage: dict[str, float] = field(default_factory=dict)
+    """The share of the run for which each was counted. The values are scaled up to the whole."""
+
+
+@dataclass(frozen=True)
 class Profile:
     created: float
     functions: dict[str, int]
-    """Samples of CPU time, in all threads."""
+    """Samples of CPU time, in all threads. A program's include its sleep in MPI and OpenMP."""
     loops: dict[str, int] = field(default_factory=dict)
+    """A program's sample counts for the innermost loop around it, and for no other."""
     lines: tuple[Line, ...] = ()
     edges: tuple[Edge, ...] = ()
     regions: Regions | None = None
@@ -150,3 +236,12 @@ class Profile:
     """Of the call, execution and miss counts. The samples are always of the timed code."""
     notes: tuple[str, ...] = ()
     machine: str = ""
+    function_parts: dict[str, Part] = field(default_factory=dict)
+    loop_parts: dict[str, Part] = field(default_factory=dict)
+    """These two have the keys of `functions` and `loops`. A name in brackets has no part."""
+    stacks: dict[str, int] = field(default_factory=dict)
+    """Folded call stacks: the callers and then the function, joined by semicolons."""
+    threads: tuple[Thread, ...] = ()
+    sampling: Sampling | None = None
+    """Only a whole program has stacks, threads and this."""
+    hardware: HardwareCounts | None = None

@@ -3,35 +3,128 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from dataclasses import dataclass
 
 from rooflab.toolchain.instruction import Code, Instruction
 
 _PASSES = 4
+_ENTRIES, _DEEPEST = 4, 16
+_PADDING = ("nop", "xchg", "int3", "udf")
 _CONVERSION = re.compile(r"v?cvt[sp][sd]2[sp][sd]|fcvt")
 _SCRAMBLING = re.compile(r"(v?psrl[dq]|shrx?|lsr|ubfx|rorx?|rol|xor|eor)")
 """An address that only advances by a stride needs none of these, so they point to a hash."""
 
 
+@dataclass(frozen=True, eq=False)
+class MachineLoop:
+    """A cycle of the control flow."""
+
+    addresses: list[int]
+    """Of its instructions, in order, with those of the loops inside it."""
+    own: list[int]
+    """Those that are in no loop inside it."""
+    tests: list[int]
+    """Its own branches that start the next iteration or leave it."""
+    depth: int
+    """An outermost loop has 0."""
+
+
+def machine_loops(code: Code) -> list[MachineLoop]:
+    """All loops, each after the loops inside it.
+
+    A loop is a strongly connected set of basic blocks. Those inside it are what stays connected
+    without the edges to its entry (Ramalingam, "On loops, dominators, and dominance frontiers").
+    """
+    blocks, successors = _control_flow(code)
+    predecessors = defaultdict(set)
+    for block, targets in successors.items():
+        for target in targets:
+            predecessors[target].add(block)
+    found = []
+
+    def add(cycle: set[int], depth: int) -> None:
+        entries = [block for block in sorted(cycle) if predecessors[block] - cycle] or [min(cycle)]
+        # Of several entries, one may be that of an inner loop, which must not be cut.
+        choices = ((entry, _cycles(cycle - {entry}, successors)) for entry in entries[:_ENTRIES])
+        head, inner = max(choices, key=lambda choice: sum(map(len, choice[1])))
+        inner = inner if depth < _DEEPEST else []
+        for each in inner:
+            add(each, depth + 1)
+        own = sorted(cycle.difference(*inner))
+        ends = (blocks[b][-1] for b in own if head in successors[b] or successors[b] - cycle)
+        found.append(
+            MachineLoop(
+                [address for block in sorted(cycle) for address in blocks[block]],
+                [address for block in own for address in blocks[block]],
+                [address for address in ends if code[address].flow == "branch"],
+                depth,
+            )
+        )
+
+    for cycle in _cycles(set(blocks), successors):
+        add(cycle, 0)
+    return found
+
+
 def nests(code: Code) -> list[list[int]]:
-    """The addresses in each outermost loop, which is a cycle of the control flow."""
-    number = {address: index for index, address in enumerate(code)}
-    edges = [(0, 0)]
-    for index, instruction in enumerate(code.values()):
-        if instruction.flow not in ("jump", "return") and index + 1 < len(code):
-            edges.append((index, index + 1))
-        if instruction.flow in ("jump", "branch") and instruction.target in number:
-            edges.append((index, number[instruction.target]))
-    sources, targets = zip(*edges, strict=True)
-    graph = coo_array(([1] * len(edges), (sources, targets)), shape=(len(code), len(code)))
-    found = defaultdict(list)
-    for address, part in zip(
-        code, connected_components(graph, connection="strong")[1], strict=True
-    ):
-        found[part].append(address)
-    return [addresses for addresses in found.values() if len(addresses) > 1]
+    """The addresses in each outermost loop."""
+    return [loop.addresses for loop in machine_loops(code) if not loop.depth]
+
+
+def _control_flow(code: Code) -> tuple[dict[int, list[int]], dict[int, set[int]]]:
+    """The basic blocks by their first address, without padding, and where each may go next."""
+    targets = {each.target for each in code.values() if each.flow in ("jump", "branch")}
+    blocks: dict[int, list[int]] = {}
+    block: list[int] = []
+    flow = "return"
+    for address, each in code.items():
+        is_unreached = flow in ("jump", "return") and address not in targets
+        if is_unreached and each.name in _PADDING:
+            continue
+        if address in targets or flow not in ("", "call"):
+            block = blocks[address] = []
+        block.append(address)
+        flow = each.flow
+    successors = {}
+    for start, block in blocks.items():
+        last = code[block[-1]]
+        jumped = last.target if last.flow in ("jump", "branch") else None
+        following = None if last.flow in ("jump", "return") else block[-1] + last.size
+        successors[start] = {each for each in (jumped, following) if each in blocks and each}
+    # A jump through a register is that of a `switch`, whose cases nothing else leads to.
+    cases = set(list(blocks)[1:]).difference(*successors.values())
+    for start, block in blocks.items():
+        last = code[block[-1]]
+        if last.flow == "jump" and last.target is None and last.fixed_address is None:
+            successors[start] = cases
+    return blocks, successors
+
+
+def _cycles(blocks: set[int], successors: Mapping[int, set[int]]) -> list[set[int]]:
+    """The strongly connected components that hold a cycle, by Kosaraju's two searches."""
+    finished, seen = [], set()
+    predecessors = defaultdict(list)
+    pending = [(block, False) for block in blocks]
+    while pending:
+        block, is_done = pending.pop()
+        if is_done:
+            finished.append(block)
+        elif block not in seen:
+            seen.add(block)
+            pending.append((block, True))
+            for target in successors[block] & blocks:
+                predecessors[target].append(block)
+                pending.append((target, False))
+    found = []
+    for root in (block for block in reversed(finished) if block in seen):
+        seen.remove(root)
+        component = [root]
+        for block in component:
+            component += (new := seen.intersection(predecessors[block]))
+            seen -= new
+        if len(component) > 1 or root in successors[root]:
+            found.append(set(component))
+    return found
 
 
 def inner_loops(code: Code, counts: Mapping[int, float]) -> Iterator[list[int]]:

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from rooflab.store.counts import OPENMP
 from rooflab.toolchain import loops
 from rooflab.toolchain.binary import Binary, Symbol
+from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED
+from rooflab.toolchain.code_map import Place as Place
 from rooflab.toolchain.instruction import Code, Instruction
 
 Site = tuple[str, int]
@@ -18,23 +19,6 @@ Site = tuple[str, int]
 _PROLOGUE = 8
 _OPENMP_FILE = re.compile(r"lib(g|i)?omp")
 _CLONE = re.compile(r"( \[clone [^\]]*\]|\.(_omp_fn|constprop|isra|part|cold|lto_priv)(\.\d+)?)+$")
-_OUTLINED = re.compile(r"\._omp_fn\.|omp_outlined")
-_COMPILERS_OWN = re.compile(r"/lib(64)?/(gcc|clang|llvm[^/]*)/|/include/c\+\+/|^/usr/include/")
-
-
-@dataclass(frozen=True)
-class Place:
-    function: str
-    is_own: bool = False
-    """Compiled from the variant's sources."""
-    is_outlined: bool = False
-    """The body of a parallel region, which counts as the function that holds it."""
-    loop: str | None = None
-    line: tuple[str, int] | None = None
-
-    @property
-    def is_harness(self) -> bool:
-        return self.function.startswith("rooflab_")
 
 
 class Program:
@@ -81,7 +65,8 @@ class Program:
 
     @cached_property
     def _own_places(self) -> dict[int, Place]:
-        frames = self.binary.frames(a for code in self.own_code.values() for a in code)
+        found = self.binary.frames(a for code in self.own_code.values() for a in code)
+        frames = {address: [frame[:2] for frame in own] for address, own in found.items()}
         openings = {
             symbol: min(known, key=lambda frame: frame[1])
             for symbol, code in self.own_code.items()
@@ -89,13 +74,13 @@ class Program:
         }
         places = {}
         for symbol, code in self.own_code.items():
-            function, is_outlined = _plain(_parent(symbol, openings)), _OUTLINED.search(symbol.name)
+            function, is_outlined = _plain(_parent(symbol, openings)), OUTLINED.search(symbol.name)
             nests: dict[int, str | None] = {}
             for nest in loops.nests(code):
                 lines = [frames[a][-1][1] for a in nest if code[a].flow and frames.get(a)]
                 nests |= dict.fromkeys(nest, f"{function}:{min(lines)}" if lines else None)
             for address in code:
-                own = (f for f in frames.get(address, ()) if not _COMPILERS_OWN.search(f[0]))
+                own = (f for f in frames.get(address, ()) if not COMPILERS_OWN.search(f[0]))
                 places[address] = Place(
                     function, True, bool(is_outlined), nests.get(address), next(own, None)
                 )
