@@ -46,6 +46,10 @@ class Tally:
     """Both are instructions."""
     taken_branches: float | None = None
     mispredictions: float | None = None
+    traffic_intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The 95% confidence interval of each level of `traffic` that is estimated from a sample."""
+    missing: str = ""
+    """Why it has no operations or no traffic, if the reason is its own and not the point's."""
 
     @property
     def total_flops(self) -> float | None:
@@ -61,6 +65,10 @@ class Origin:
     build: str = "timed"
     """`timed`, or the target of another build of the same source, such as x86-64-v3."""
     approximate: bool = False
+    tool: str = ""
+    """`binary translation` or `Callgrind`, for what rooflab counted or simulated itself."""
+    sampled_share: float = 1
+    """The share of the cache sets that were simulated."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,10 @@ class Counts:
     remarks: tuple[Remark, ...] = ()
     machine: str = ""
     """The `identity` of the one that it was made on."""
+    is_complete: bool = True
+    """If not, some process of a program was not counted, and `total` holds only the others."""
+    time_covered: float | None = None
+    """The share of a program's sampled time that fell in functions that were counted."""
 
 
 @dataclass(frozen=True)
