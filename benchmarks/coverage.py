@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rooflab.analysis.comparison import Timed, compare
 from rooflab.core.statistics import median_estimate
+from rooflab.engine.comparison import Timed, compare
 from rooflab.engine.stopping import stop_reasons
 from rooflab.spec.objects import MeasurePolicy
 

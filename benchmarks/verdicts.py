@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from rooflab import Lab
-from rooflab.analysis.comparison import DRIFT
 from rooflab.analysis.finished_folder import read_folder
 from rooflab.analysis.regression import compare_runs
+from rooflab.engine.comparison import DRIFT
 
 HERE = Path(__file__).parent
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rooflab.analysis.comparison import Timed, compare, places
 from rooflab.core.statistics import median_estimate, ratio_estimates
+from rooflab.engine.comparison import Timed, compare, places
 
 TIMES = st.lists(st.floats(1e-9, 1e3), min_size=2, max_size=30)
 

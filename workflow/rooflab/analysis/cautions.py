@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import median
 
-from rooflab.analysis.comparison import DRIFT, Timed, compare
 from rooflab.analysis.roofline import ABOVE_ROOF, RoofPosition
 from rooflab.core.statistics import Estimate
+from rooflab.engine.comparison import DRIFT, Timed, compare
 from rooflab.store.checks import LESS_STABLE
 from rooflab.store.machine import Machine
 from rooflab.store.records import Outcome, RunRecord

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from rooflab.analysis.best import best, best_first
-from rooflab.analysis.comparison import Timed, compare, places
 from rooflab.analysis.results import Ranking, Row, VariantSummary, WinCount
 from rooflab.core.point import Point
+from rooflab.engine.comparison import Timed, compare, places
 from rooflab.store.records import Outcome
 
 _FIGURES = ["time_s", "error", "speedup", "flop_rate", "byte_rate"]

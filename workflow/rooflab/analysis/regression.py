@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from rooflab.analysis.comparison import Comparison, Timed, compare
 from rooflab.analysis.finished_folder import FinishedRun, keys_of, named
+from rooflab.engine.comparison import Comparison, Timed, compare
 
 # If each run has one value of such an axis, its points still match those of the other run.
 _CIRCUMSTANCES = ("machine", "compiler", "flags")

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from rooflab.analysis.cautions import Caution
-from rooflab.analysis.comparison import Comparison
 from rooflab.analysis.counted import Counted
 from rooflab.analysis.diagnosis import Diagnosis
 from rooflab.analysis.forecasts import ModelSet
@@ -19,6 +18,7 @@ from rooflab.analysis.roofline import RoofPosition
 from rooflab.analysis.scaling import ScalingPoint, ScalingSeries
 from rooflab.core.point import Point
 from rooflab.core.statistics import Estimate
+from rooflab.engine.comparison import Comparison
 from rooflab.machine.roof import Roof
 from rooflab.spec.layout import Work
 from rooflab.store.checks import DISAGREES, PASSING, Errors

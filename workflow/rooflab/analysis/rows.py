@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from rooflab.analysis import counted
 from rooflab.analysis.cautions import Caution, cautions
-from rooflab.analysis.comparison import Timed
 from rooflab.analysis.counted import Counted
 from rooflab.analysis.gpu import GpuKernel, occupancy
 from rooflab.analysis.profile import breakdown
@@ -14,6 +13,7 @@ from rooflab.analysis.projection import project
 from rooflab.analysis.results import Measured, Row
 from rooflab.analysis.roofline import judge
 from rooflab.core.statistics import Estimate
+from rooflab.engine.comparison import Timed
 from rooflab.machine.roof import Roof
 from rooflab.spec.layout import Work
 from rooflab.store.records import Outcome, RunRecord

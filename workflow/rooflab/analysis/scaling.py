@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from rooflab.analysis.comparison import DRIFT, Timed, compare
 from rooflab.analysis.scaling_laws import FEWEST_TO_FIT, LawFit, fit_law, karp_flatt, last_to_pay
 from rooflab.core.point import Point, namer, varying_axes
 from rooflab.core.statistics import Estimate, median_estimate
+from rooflab.engine.comparison import DRIFT, Timed, compare
 from rooflab.spec.scaling_series import SeriesLine, find_lines, is_even, scaling_advice
 from rooflab.store.records import Outcome, RunRecord
 

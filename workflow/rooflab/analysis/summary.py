@@ -7,7 +7,6 @@ from functools import partial
 
 from rooflab.analysis import ranking
 from rooflab.analysis.best import best_of_run
-from rooflab.analysis.comparison import Comparison, compare
 from rooflab.analysis.diagnosis import NO_ROOF, Diagnosis, Evidence, diagnose
 from rooflab.analysis.gpu import gpu_roof, roof_for
 from rooflab.analysis.models import study_models
@@ -18,6 +17,7 @@ from rooflab.analysis.rows import row_of, timed_of
 from rooflab.analysis.scaling import study_scaling
 from rooflab.core.point import namer
 from rooflab.core.statistics import Estimate
+from rooflab.engine.comparison import Comparison, compare
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
 

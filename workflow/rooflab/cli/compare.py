@@ -21,9 +21,9 @@ def compare(old: Path, new: Path, drift: float | None) -> None:
 
     Exits with 1 on a real slowdown or a point that stopped being right, and 2 on bad input.
     """
-    from rooflab.analysis.comparison import DRIFT
     from rooflab.analysis.finished_folder import read_folder
     from rooflab.analysis.regression import compare_runs
+    from rooflab.engine.comparison import DRIFT
     from rooflab.report.terminal import print_changes
 
     drift = DRIFT if drift is None else drift

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from rooflab.analysis.comparison import Comparison
 from rooflab.analysis.forecasts import FittedModel
 from rooflab.analysis.results import Headline, Row
 from rooflab.core.errors import shorten
 from rooflab.core.point import Point, namer
 from rooflab.core.statistics import Estimate
 from rooflab.core.units import show_bytes, show_rate, show_seconds
+from rooflab.engine.comparison import Comparison
 from rooflab.spec.modeling import TIME
 from rooflab.store.checks import AGREES, AGREES_WITH_ITSELF
 
