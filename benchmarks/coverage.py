@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rooflab.core.statistics import median_estimate
-from rooflab.engine.comparison import Timed, compare
+from rooflab.engine.comparison import DIFFERENT, compare, timed_in_rounds
 from rooflab.engine.stopping import stop_reasons
 from rooflab.spec.objects import MeasurePolicy
+from rooflab.store.timings import Sample
 
 TRIALS = 2000
 LONGEST = 1000
@@ -27,11 +27,14 @@ POLICIES = {
 
 def stopped(streams, policy):
     """The samples that a run would have taken, at 20 ms a process."""
-    for count in range(1, LONGEST):
-        group = [stream[:count] for stream in streams]
-        if stop_reasons(group, 0.02 * count * len(group), policy):
-            return group
-    raise AssertionError("the rule never stopped")
+    samples = {key: [] for key in range(len(streams))}
+    active = set(samples)
+    while active:
+        for key in active:
+            seconds = streams[key][len(samples[key])]
+            samples[key].append(Sample(seconds, 1, seconds, 1e-9, 1, 0.02, 0.02, 0, 0, 0))
+        active -= stop_reasons(samples, active, policy, contests=[list(samples)]).keys()
+    return [timed_in_rounds(own) for own in samples.values()]
 
 
 def coverage(noise, policy, trials=TRIALS):
@@ -39,13 +42,13 @@ def coverage(noise, policy, trials=TRIALS):
     rng, held = np.random.default_rng(0), []
     for _ in range(trials):
         alone, *pair = (noise(rng, LONGEST).tolist() for _ in range(3))
-        time = median_estimate(*stopped([alone], policy))
-        found = compare(*map(Timed, stopped(pair, policy)))
+        time = stopped([alone], policy)[0].time
+        found = compare(*stopped(pair, policy), policy)
         held.append(
             (
                 time.low <= 1 <= time.high,
                 found.speedup.low <= 1 <= found.speedup.high,
-                found.verdict in ("faster", "slower"),
+                found.verdict in DIFFERENT,
             )
         )
     return np.mean(held, axis=0)

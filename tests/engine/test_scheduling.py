@@ -11,23 +11,43 @@ from rooflab.engine.stopping import stop_reasons
 from rooflab.spec.objects import MeasurePolicy
 from tests.support import outcome, twice
 
-STEADY, WILD = [1.0, 1.001], [1.0, 2.0]
+STEADY, WILD, EITHER = [1.0, 1.001], [1.0, 2.0], [0.5, 2.0]
+PAIR = {"a": {}, "b": {"env": {"UNUSED": "1"}}}
 SAMPLE = outcome().timing.samples[0]
 
 
+def rounds(times, seconds=0.0):
+    """Samples that took `seconds` in all."""
+    return [replace(SAMPLE, seconds=t, wall_seconds=seconds / len(times)) for t in times]
+
+
 @pytest.mark.parametrize(
-    ("group", "spent", "reasons"),
+    ("group", "reasons"),
     [
-        ([STEADY * 3], 99, None),
-        ([STEADY * 4], 0, None),
-        ([STEADY * 5], 0, ["precise"]),
-        ([STEADY * 5, WILD * 5], 3, None),
-        ([STEADY * 5, WILD * 5], 4, ["precise", "budget"]),
-        ([WILD * 500], 0, ["limit"]),
+        ([rounds(STEADY * 3, 99)], {}),
+        ([rounds(STEADY * 4)], {}),
+        ([rounds(STEADY * 5)], {0: "precise"}),
+        ([rounds(WILD * 10, 1)], {}),
+        ([rounds(WILD * 10, 2.1)], {0: "budget"}),
+        ([rounds(WILD * 30)], {0: "limit"}),
+        # An open comparison holds both of its points, until their shared budget is spent.
+        ([rounds(STEADY * 5, 1), rounds(EITHER * 5, 2.5)], {}),
+        ([rounds(STEADY * 5, 1.6), rounds(EITHER * 5, 2.5)], {0: "budget", 1: "budget"}),
+        ([rounds(STEADY * 120), rounds(EITHER * 120)], {0: "limit", 1: "limit"}),
+        # Noise that both points share does not keep them.
+        ([rounds(WILD * 10), rounds(WILD * 10)], {0: "decided", 1: "decided"}),
+        # A point that is far behind leaves, and what it had to spend is not taken from the others.
+        ([rounds([1] * 7), rounds([*EITHER * 3, 1.1]), rounds([9] * 7, 99)], {2: "precise"}),
     ],
 )
-def test_stopping(group, spent, reasons):
-    assert stop_reasons(group, spent, MeasurePolicy(budget=2)) == reasons
+def test_stopping(group, reasons):
+    samples = dict(enumerate(group))
+    assert stop_reasons(samples, samples, MeasurePolicy(), contests=[list(samples)]) == reasons
+
+
+def test_an_uncertainty_that_was_asked_for_is_pursued_after_the_verdict():
+    samples = dict.fromkeys("ab", rounds(WILD * 10))
+    assert not stop_reasons(samples, "ab", MeasurePolicy(is_uncertainty_given=True), [("a", "b")])
 
 
 def test_rivals_and_baselines_stay_together():
@@ -44,7 +64,7 @@ def test_identical_kernels_on_a_drifting_machine(lab, monkeypatch):
     """The machine is simulated: every process is 1% slower than the one before."""
     clock = itertools.count()
     monkeypatch.setattr(Runner, "time", lambda *_: replace(SAMPLE, seconds=1.01 ** next(clock)))
-    twice(lab, {"a": {}, "b": {}}, baseline={"variant": "a"}, measure={"repetitions": 30})
+    twice(lab, PAIR, baseline={"variant": "a"}, measure={"repetitions": 30})
     summary = lab.run()
     assert summary.verdict[1] in ("same", "unclear")
     assert list(summary.place) == [1, 1]
@@ -61,7 +81,7 @@ def test_an_interrupted_group_goes_on_from_its_saved_rounds(lab, monkeypatch):
 
     monkeypatch.setattr(Runner, "time", time)
     monkeypatch.setattr(timing, "_SAVE_SECONDS", 0)
-    twice(lab, {"a": {}, "b": {}}, measure={"repetitions": 5})
+    twice(lab, PAIR, measure={"repetitions": 5})
     with pytest.raises(KeyboardInterrupt):
         lab.run()
     lab.run()

@@ -38,6 +38,12 @@ $defs:
       uncertainty:
         description: Adaptive runs stop when the 95% interval is within this share of the median.
         $ref: "#/$defs/number"
+      threshold:
+        description: The smallest difference that is called faster or slower, such as 0.5%.
+        $ref: "#/$defs/number"
+      comparisons:
+        description: The number of comparisons that share one allowance of false alarms, or `all`.
+        $ref: "#/$defs/number"
       budget:
         description: Adaptive runs stop after this much time a point.
         $ref: "#/$defs/quantity"

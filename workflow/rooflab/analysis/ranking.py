@@ -10,6 +10,7 @@ from rooflab.analysis.best import best, best_first
 from rooflab.analysis.results import Ranking, Row, VariantSummary, WinCount
 from rooflab.core.point import Point
 from rooflab.engine.comparison import Timed, compare, places
+from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.records import Outcome
 
 _FIGURES = ["time_s", "error", "speedup", "flop_rate", "byte_rate"]
@@ -21,7 +22,10 @@ _SIZE = ["variants", "work", "bytes", "cpus", "time_s"]
 
 
 def point_frame(
-    outcomes: Sequence[Outcome], rows: Sequence[Row], timed: Mapping[Point, Timed]
+    outcomes: Sequence[Outcome],
+    rows: Sequence[Row],
+    timed: Mapping[Point, Timed],
+    policy: MeasurePolicy,
 ) -> pd.DataFrame:
     """One row for each point, with the columns that the other functions here need.
 
@@ -49,8 +53,8 @@ def point_frame(
     ]
     frame = pd.DataFrame(records, columns=_COLUMNS).astype(dict.fromkeys(_FIGURES, float))
     frame["problem"], frame["task"] = frame.problem.factorize()[0], frame.task.factorize()[0]
-    by_problem = best_first(frame.dropna(subset="time_s")).groupby("problem").timed
-    place = by_problem.transform(lambda own: places(own.tolist()))
+    by_problem = frame.dropna(subset="time_s").groupby("problem").timed
+    place = by_problem.transform(lambda own: places(own.tolist(), policy))
     return frame.assign(place=place.astype("Int64"), on_front=on_pareto_front(frame))
 
 
@@ -61,7 +65,7 @@ def on_pareto_front(frame: pd.DataFrame) -> "pd.Series[bool]":
     return (~lowest.duplicated(["task", "error"])).reindex(frame.index, fill_value=False)
 
 
-def rankings(frame: pd.DataFrame) -> tuple[Ranking, ...]:
+def rankings(frame: pd.DataFrame, policy: MeasurePolicy) -> tuple[Ranking, ...]:
     """One for each problem that has a timed point, in the order of the sweep."""
     timed = frame.dropna(subset="time_s")
     leaders = best(timed, ["problem", "variant"])
@@ -81,7 +85,7 @@ def rankings(frame: pd.DataFrame) -> tuple[Ranking, ...]:
         Ranking(
             leaders=each["leaders"],
             runner_up=each["point_next"],
-            lead=each["timed_next"] and compare(each["timed_next"], each["timed"]),
+            lead=each["timed_next"] and compare(each["timed_next"], each["timed"], policy),
             ties=each["ties"],
             is_largest=each["is_largest"],
             is_explained=each["is_explained"],

@@ -63,4 +63,4 @@ def _comparison(old: Sequence[float], new: Sequence[float], drift: float) -> Com
         return None
     # Equal samples are one record that the store served twice, so there is no drift between them.
     interleaving = "old" if sorted(old) == sorted(new) else "new"
-    return compare(Timed(old, "old"), Timed(new, interleaving), drift)
+    return compare(Timed(old, "old"), Timed(new, interleaving), drift=drift)

@@ -12,18 +12,11 @@ from rooflab.analysis.profile import breakdown
 from rooflab.analysis.projection import project
 from rooflab.analysis.results import Measured, Row
 from rooflab.analysis.roofline import judge
-from rooflab.core.statistics import Estimate
-from rooflab.engine.comparison import Timed
+from rooflab.engine.comparison import timed_of
 from rooflab.machine.roof import Roof
 from rooflab.spec.layout import Work
 from rooflab.store.records import Outcome, RunRecord
 from rooflab.store.timings import Timing
-
-
-def timed_of(timing: Timing) -> Timed:
-    digest = timing.reported and timing.reported.digest
-    stated = Estimate(timing.times[0], digest.low, digest.high) if digest else None
-    return Timed(timing.times, timing.interleaving, stated)
 
 
 def row_of(

@@ -13,15 +13,13 @@ from rooflab.analysis.models import study_models
 from rooflab.analysis.profile import AmdahlCheck, check_amdahl, largest_activities
 from rooflab.analysis.results import Headline, Results, Row
 from rooflab.analysis.roofline import across_nodes
-from rooflab.analysis.rows import row_of, timed_of
+from rooflab.analysis.rows import row_of
 from rooflab.analysis.scaling import study_scaling
 from rooflab.core.point import namer
 from rooflab.core.statistics import Estimate
-from rooflab.engine.comparison import Comparison, compare
+from rooflab.engine.comparison import IDENTICAL, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
-
-_ITSELF = Comparison(Estimate(1.0, 1.0, 1.0), "same")
 
 
 def summarize(run: RunRecord, rows_only: bool = False) -> Results:
@@ -38,12 +36,12 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         point, base = outcome.point, outcome.baseline
         row = row_of(run, outcome, label(point), roof, timings.get(base) if base else None)
         if point in timed and base and base in timed:
-            comparison = _ITSELF if base == point else compare(timed[base], timed[point])
-            row = replace(row, comparison=comparison)
+            found = IDENTICAL if base == point else compare(timed[base], timed[point], run.policy)
+            row = replace(row, comparison=found)
         rows.append(row)
 
     # What follows needs the other points of the run too.
-    frame = ranking.point_frame(run.outcomes, rows, timed)
+    frame = ranking.point_frame(run.outcomes, rows, timed, run.policy)
     crowded = {row.point for row in rows if any(c.kind == "oversubscribed" for c in row.cautions)}
     scaled, series, advice = study_scaling(run, timed, crowded)
     by_point, ranks = {row.point: row for row in rows}, frame[["place", "on_front"]]
@@ -59,7 +57,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
             run.outcomes, rows, own_roofs, ranking.records_of(ranks), strict=True
         )
     ]
-    rankings = () if rows_only else ranking.rankings(frame)
+    rankings = () if rows_only else ranking.rankings(frame, run.policy)
     return Results(
         run=replace(run, outcomes=()),
         rows=tuple(rows),

@@ -53,6 +53,7 @@ SUMMARY_COLUMNS = {
     "speedup_lo": "comparison.speedup.low",
     "speedup_hi": "comparison.speedup.high",
     "verdict": "comparison.verdict",
+    "same_within": "comparison.within",
     "place": "place",
     "normwise_error": "errors.normwise",
     "max_ulp_error": "errors.ulps",

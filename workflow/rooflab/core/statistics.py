@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 _MEDIAN_LEVEL = 0.975
 RATIO_LEVEL = 0.96
 _MOST_PAIRS = 40_000
-_MOST_EXACT = 200
+_MOST_EXACT, _MOST_EXACT_PAIRS = 200, 60
 _RESOLUTION = 1e-12
 
 _Array = NDArray[np.float64]
@@ -87,6 +87,39 @@ def ratio_estimates(
             low, high = min(centre - arm, a[0] - b[-1]), max(centre + arm, a[-1] - b[0])
         found.append(Estimate(value, min(_exp(low), value), max(_exp(high), value)))
     return found
+
+
+def paired_estimates(logs: Sequence[float], levels: Sequence[float]) -> list[Estimate]:
+    """A ratio from its logarithms in independent pairs, by the method of Hodges and Lehmann.
+
+    The interval holds the ratios that Wilcoxon's signed-rank test would not reject. With too few
+    pairs for ranks to reach a level, it is Student's, widened to hold every pair.
+    """
+    values, count = np.sort(logs), len(logs)
+    means = np.sort(np.add.outer(values, values)[np.tri(count, dtype=bool)]) / 2
+    value, found = _middle(means), []
+    for level in levels:
+        if rank := _signed_rank(count, level):
+            low, high = means[rank - 1], means[-rank]
+        else:
+            arm = _student(level, count - 1) * math.sqrt(_variance(values) / count)
+            centre = math.fsum(values) / count
+            low, high = min(centre - arm, values[0]), max(centre + arm, values[-1])
+        found.append(Estimate(_exp(value), _exp(low), _exp(high)))
+    return found
+
+
+@cache
+def _signed_rank(count: int, level: float) -> int:
+    """How many of the smallest sums of ranks the test rejects; 0 if it can reject none."""
+    sums = count * (count + 1) // 2
+    if count > _MOST_EXACT_PAIRS:
+        return math.floor(sums / 2 - _normal(level) * math.sqrt(sums * (2 * count + 1) / 12) + 0.5)
+    chances = np.zeros(sums + 1)
+    chances[0] = 0.5**count
+    for rank in range(1, count + 1):
+        chances[rank:] = chances[rank:] + chances[:-rank]
+    return int(np.searchsorted(chances.cumsum(), (1 - level) / 2, side="right"))
 
 
 def _middle(ordered: _Array) -> float:

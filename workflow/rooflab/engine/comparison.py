@@ -1,50 +1,136 @@
-"""Is one point faster than another, and how surely?"""
+"""Is one point faster than another, and how surely?
+
+Points that were timed together are compared in pairs. The batches of one process share its memory
+layout, so they are not independent: each round of processes gives one ratio, and the interval
+comes from the spread between the rounds.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
-from rooflab.core.statistics import RATIO_LEVEL, Estimate, median_estimate, ratio_estimates
+from rooflab.core.statistics import (
+    RATIO_LEVEL,
+    Estimate,
+    median_estimate,
+    paired_estimates,
+    ratio_estimates,
+)
+from rooflab.spec.objects import MeasurePolicy
+from rooflab.store.timings import Sample, Timing
 
-THRESHOLD = 0.02
-"""A smaller difference comes from memory layout as often as from the code."""
-SAME_WITHIN = 0.05
 DRIFT = 0.10
 """The share by which a machine's speed may change between two runs, beyond the noise in each."""
+DIFFERENT = ("faster", "slower")
 
-_VERDICT_LEVEL = 0.99
+_DEFAULTS = MeasurePolicy()
+_FALSE_ALARMS, _FALSE_ALARMS_IN_ALL = 0.01, 0.05
+_EARLY_SHARE = 0.1
+"""The stopping rule looks many times, so each look may use only this share of the false alarms."""
+_FEWEST_PAIRS = 5
+"""With fewer, pairing loses more by halving the degrees of freedom than it gains."""
 
 
 @dataclass(frozen=True)
 class Timed:
-    """The repetitions of a point. Points that were timed in turns have equal `interleaving`."""
+    """The repetitions of a point. Points that were timed together have equal `interleaving`."""
 
     times: Sequence[float]
     interleaving: str = ""
     stated: Estimate | None = None
     """The median with its interval, where a file gives that in place of the repetitions."""
+    rounds: Sequence[Sample] = ()
+    """If the timing was paired: the point's sample of each round, from the first round on."""
+    program: str = ""
+    """Equal for points that run identical binaries, and so share one timing."""
 
     @cached_property
     def time(self) -> Estimate:
         return self.stated or median_estimate(self.times)
 
 
+def timed_of(timing: Timing) -> Timed:
+    digest = timing.reported and timing.reported.digest
+    stated = Estimate(timing.times[0], digest.low, digest.high) if digest else None
+    rounds = timing.samples if timing.is_paired else ()
+    return Timed(timing.times, timing.interleaving, stated, rounds, timing.program)
+
+
+def timed_in_rounds(samples: Sequence[Sample]) -> Timed:
+    return Timed([sample.seconds for sample in samples], rounds=samples)
+
+
 @dataclass(frozen=True)
 class Comparison:
     speedup: Estimate
+    """The baseline's time over the point's, with its 95% interval."""
     verdict: str
 
+    @property
+    def within(self) -> float | None:
+        """For `same`: the largest difference that the interval leaves possible, as a share."""
+        low, high = self.speedup.low, self.speedup.high
+        return max(high, 1 / low) - 1 if self.verdict == "same" and low and high else None
 
-def compare(baseline: Timed, point: Timed, drift: float = DRIFT) -> Comparison:
-    """The speed-up of `point` with its 95% interval. A difference must hold at 99%."""
+
+IDENTICAL = Comparison(Estimate(1.0, 1.0, 1.0), "same")
+
+
+def compare(
+    baseline: Timed, point: Timed, policy: MeasurePolicy = _DEFAULTS, drift: float = DRIFT
+) -> Comparison:
+    """The speed-up of `point`. A difference must hold at 99%, or more with many `comparisons`."""
+    if point.program and point.program == baseline.program:
+        return IDENTICAL
+    levels = RATIO_LEVEL, 1 - _false_alarms(policy)
     widening = 1 if baseline.interleaving == point.interleaving else 1 + drift
+    measured, sure = (each.widened(widening) for each in _speedups(baseline, point, levels))
+    if verdict := _difference(sure, policy.threshold):
+        return Comparison(measured, verdict)
+    is_same = _lies_within(measured, same_within(policy.threshold))
+    return Comparison(measured, "same" if is_same else "unclear")
+
+
+def same_within(threshold: float) -> float:
+    """The widest interval that is still called `same`: 5% for a threshold of 2%."""
+    return threshold + min(1.5 * threshold, 0.03)
+
+
+def is_settled(baseline: Timed, point: Timed, policy: MeasurePolicy) -> bool:
+    """Whether more rounds would hardly change the verdict of two points that are timed together."""
+    alarms, threshold = _false_alarms(policy), policy.threshold
+    likely, certain = _speedups(baseline, point, (1 - _FALSE_ALARMS, 1 - _EARLY_SHARE * alarms))
+    if _difference(certain, threshold) or _lies_within(likely, threshold):
+        return True
+    # A difference that lies at the threshold itself would never be decided.
+    return certain.uncertainty is not None and certain.uncertainty <= threshold / 4
+
+
+def _false_alarms(policy: MeasurePolicy) -> float:
+    """Of one comparison. Bonferroni's bound holds however the comparisons depend on each other."""
+    return min(_FALSE_ALARMS, _FALSE_ALARMS_IN_ALL / (policy.comparisons or 1))
+
+
+def _speedups(baseline: Timed, point: Timed, levels: Sequence[float]) -> list[Estimate]:
     if baseline.stated or point.stated:
-        found = [_ratio_of_intervals(baseline.time, point.time)] * 2
-    else:
-        found = ratio_estimates(baseline.times, point.times, (RATIO_LEVEL, _VERDICT_LEVEL))
-    measured, sure = (each.widened(widening) for each in found)
-    return Comparison(measured, _verdict(measured, sure))
+        return [_ratio_of_intervals(baseline.time, point.time)] * len(levels)
+    if len(ratios := _round_ratios(baseline, point)) >= _FEWEST_PAIRS:
+        return paired_estimates(ratios, levels)
+    return ratio_estimates(baseline.times, point.times, levels)
+
+
+def _round_ratios(top: Timed, bottom: Timed) -> list[float]:
+    """The logarithm of the ratio in each round that both took part in."""
+    if top.interleaving != bottom.interleaving:
+        return []
+    found = []
+    for above, below in zip(top.rounds, bottom.rounds, strict=False):
+        turns = zip(above.turns, below.turns, strict=False) if above.party == below.party else ()
+        ratios = [math.log(a / b) for a, b in turns if a and b]
+        found.append(median(ratios) if ratios else math.log(above.seconds / below.seconds))
+    return found
 
 
 def _ratio_of_intervals(top: Estimate, bottom: Estimate) -> Estimate:
@@ -54,32 +140,48 @@ def _ratio_of_intervals(top: Estimate, bottom: Estimate) -> Estimate:
     return Estimate(top.value / bottom.value, top.low / bottom.high, top.high / bottom.low)
 
 
-def _verdict(speedup: Estimate, sure: Estimate) -> str:
-    if sure.low is None or sure.high is None or speedup.low is None or speedup.high is None:
-        return "unclear"
-    if sure.low > 1 + THRESHOLD / 2 and speedup.value > 1 + THRESHOLD:
+def _difference(sure: Estimate, threshold: float) -> str | None:
+    if sure.low and sure.low > 1 + threshold / 2 and sure.value > 1 + threshold:
         return "faster"
-    if 1 / sure.high > 1 + THRESHOLD / 2 and 1 / speedup.value > 1 + THRESHOLD:
+    if sure.high and 1 / sure.high > 1 + threshold / 2 and 1 / sure.value > 1 + threshold:
         return "slower"
-    return "same" if max(speedup.high, 1 / speedup.low) <= 1 + SAME_WITHIN else "unclear"
+    return None
 
 
-def places(rivals: Sequence[Timed]) -> list[int]:
-    """The places of points that are ordered best first. Ties share a place, as in 1, 1, 3.
+def _lies_within(speedup: Estimate, share: float) -> bool:
+    return bool(speedup.low and speedup.high and max(speedup.high, 1 / speedup.low) <= 1 + share)
 
-    A point gets the next place if it is `slower` than the fastest point of the current place, or
-    than the one whose interval ends lowest. The second test keeps one noisy point from tying all
-    the others together.
+
+def relative_times(rivals: Sequence[Timed]) -> list[float]:
+    """Times by which rivals can be ordered, although some stopped before others.
+
+    The medians of different rounds would hold the machine's drift between those. So each point is
+    paired with the one that was timed longest.
     """
-    found: list[int] = []
-    fastest = surest = rivals[0]
-    place = 1
-    for position, rival in enumerate(rivals, 1):
-        ahead = [fastest] if surest is fastest else [fastest, surest]
-        apart = (each for each in ahead if rival.time.value > each.time.value * (1 + THRESHOLD))
-        if any(compare(each, rival).verdict == "slower" for each in apart):
+    anchor = max(rivals, key=lambda each: (len(each.rounds), -each.time.value))
+    return [
+        anchor.time.value * paired_estimates(ratios, [RATIO_LEVEL])[0].value
+        if len(ratios := _round_ratios(each, anchor)) >= _FEWEST_PAIRS
+        else each.time.value
+        for each in rivals
+    ]
+
+
+def places(rivals: Sequence[Timed], policy: MeasurePolicy = _DEFAULTS) -> list[int]:
+    """The place of each point. Ties share a place, as in 1, 1, 3.
+
+    In the order of their times, a point gets the next place if it is `slower` than the fastest
+    point of the current place, or than the one whose interval ends lowest. The second test keeps
+    one noisy point from tying all the others together.
+    """
+    order = sorted(range(len(rivals)), key=relative_times(rivals).__getitem__)
+    found, place = [1] * len(rivals), 1
+    fastest = surest = rivals[order[0]]
+    for position, index in enumerate(order[1:], 2):
+        rival, ahead = rivals[index], [fastest] if surest is fastest else [fastest, surest]
+        if any(compare(each, rival, policy).verdict == "slower" for each in ahead):
             fastest, surest, place = rival, rival, position
         elif (rival.time.high or math.inf) < (surest.time.high or math.inf):
             surest = rival
-        found.append(place)
+        found[index] = place
     return found

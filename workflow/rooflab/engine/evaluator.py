@@ -14,13 +14,16 @@ from rooflab.backends.runtime import prepare_runtime
 from rooflab.backends.tracing import Trace
 from rooflab.core.point import Point
 from rooflab.core.progress import Progress
+from rooflab.core.units import show_seconds
 from rooflab.core.workspace import Workspace
 from rooflab.engine.building import Builds
 from rooflab.engine.check.agreement import check_and_compare
+from rooflab.engine.comparison import IDENTICAL, compare, timed_of
 from rooflab.engine.plan import MEMORY_SHARE, Plan
 from rooflab.engine.records import Records
 from rooflab.engine.runners import Runners
-from rooflab.engine.strategy import Evaluation
+from rooflab.engine.screening import Screen
+from rooflab.engine.strategy import Batch, Evaluation
 from rooflab.engine.timing import Timer
 from rooflab.engine.user_code import UserCode
 from rooflab.spec.layout import Layout, lay_out
@@ -46,6 +49,7 @@ class Evaluator:
         self.records = Records(Store(workspace.store), plan, self.builds, here)
         self.checks = self.records.checks
         self._unobserved: set[str] = set()
+        self._screen = Screen()
 
     def __enter__(self) -> Self:
         plan, runtime = self.plan, prepare_runtime(self.workspace.work)
@@ -92,14 +96,40 @@ class Evaluator:
         self, points: Sequence[Point], repetitions: int | None = None
     ) -> dict[Point, Evaluation]:
         """Check the points, and time those that pass. `repetitions` is as in a `Batch`."""
-        self.build(points)
-        if repetitions == 0:
+        return self.run(Batch(points, repetitions))
+
+    def run(self, batch: Batch) -> dict[Point, Evaluation]:
+        self.build(points := batch.points)
+        if batch.repetitions == 0:
             points = [point for point in points if self._build_failure(point) or self._begun(point)]
-        checks = self.check(points)
+        slow = {p: why for p in points if batch.limit and (why := self._too_slow(p, batch.limit))}
+        checks = slow | self.check([point for point in points if point not in slow])
         layouts = {p: self.layout(p) for p, check in checks.items() if check.status in PASSING}
-        journal = self.workspace.work_file(self.plan.name, "rounds")
-        timings = Timer(self.runners, self.records, layouts, checks, journal, repetitions).run()
-        return {point: Evaluation(check, timings.get(point)) for point, check in checks.items()}
+        journal = self.workspace.work_file(self.plan.name, "race" if batch.race else "rounds")
+        timings = Timer(self.runners, self.records, layouts, batch, journal).run()
+
+        timed = {p: timed_of(t) for p, t in timings.items() if batch.race and not t.failure}
+        first = timed.get(points[0]) if timed else None
+        compared = {
+            point: IDENTICAL if own is first else compare(first, own, self.plan.policy)
+            for point, own in timed.items()
+            if first
+        }
+        return {p: Evaluation(checks[p], timings.get(p), compared.get(p)) for p in points}
+
+    def _too_slow(self, point: Point, limit: float) -> Check | None:
+        """A point that has been checked before is not tried again."""
+        if self._build_failure(point) or self.records.recall_check(point):
+            return None
+        if known := self.records.recall_too_slow(point, limit):
+            return known
+        trace = Trace(self.runners.supervisor.runtime)
+        if not self._screen.is_too_slow(replace(self.runners, trace=trace), point, limit):
+            return None
+        why = f"It was stopped before its check, since one call took over {show_seconds(limit)}."
+        inputs = self._user_code.dependencies(self.plan.kernel(point).inputs)
+        check = Check(time.time(), "skipped", why, slower_than=limit)
+        return self.records.keep_check(point, check, (trace.dependencies(), inputs))
 
     def layout(self, point: Point) -> Layout:
         """The point's arrays. Their sizes may depend on scalars that `inputs.py` returned."""

@@ -197,6 +197,8 @@ def make_plan(request: Request, machine: Machine) -> Plan:
     policy = measure_policy(experiment.measure, machine.scope)
     points = expand(experiment, machine.scope)
     baselines = find_baselines(experiment, points, machine.scope)
+    if policy.comparisons is None:
+        policy = replace(policy, comparisons=sum(p != base for p, base in baselines.items()) or 1)
     plan = Plan(request, machine, policy, tuple(points), tuple(baselines.items()), 0)
     plan = replace(plan, matrices=_matrix_sizes(plan))
     needed = max(_validate(plan, point) for point in points)

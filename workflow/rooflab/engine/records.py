@@ -105,11 +105,17 @@ class Records:
     def recall_check(self, point: Point) -> Check | None:
         return self.checks.get(point) or self._newest("checks", self._check_key(point), Check)[1]
 
+    def recall_too_slow(self, point: Point, limit: float) -> Check | None:
+        found = self._newest("checks", digest(self._check_key(point), "too slow"), Check)[1]
+        return found if found and (found.slower_than or 0) >= limit else None
+
     def keep_check(self, point: Point, check: Check, observed: Sequence[Dependencies]) -> Check:
         """`observed` are the dependencies of its processes, its inputs and its reference."""
         names = tuple(map(self._keep_dependencies, observed))
         check = replace(check, origin=self._plan.origin, dependencies=names)
-        self.keep(point, self._path("checks", self._check_key(point), names), check)
+        key = self._check_key(point)
+        key = digest(key, "too slow") if check.slower_than else key
+        self.keep(point, self._path("checks", key, names), check)
         return check
 
     def dependencies(self) -> Dependencies:
@@ -175,7 +181,16 @@ class Records:
 
     def timing_path(self, point: Point, is_partial: bool = False) -> Path:
         """A partial timing has a key of its own, so that a full sweep never takes it as done."""
-        key = digest(self._timing(point), is_partial)
+        return self._timing_path(point, is_partial)
+
+    def race_paths(self, points: Sequence[Point], name: str) -> dict[Point, Path]:
+        race = digest(name, [self._execution(point) for point in points])
+        return {point: self._timing_path(point, race) for point in points}
+
+    def _timing_path(self, point: Point, occasion: object) -> Path:
+        policy = self._plan.policy
+        verdicts = policy.threshold, policy.comparisons, policy.is_uncertainty_given
+        key = digest(self._timing(point), occasion, not policy.repetitions and verdicts)
         return self._newest("timings", key, Timing)[0] or self._new_path(point, "timings", key)
 
     def collected_path(self, point: Point, folder: str, means: object) -> Path:

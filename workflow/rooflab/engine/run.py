@@ -50,7 +50,7 @@ def measure_run(evaluator: Evaluator, probe: Probe | None) -> RunRecord:
         skipped = Evaluation(Check(0, "skipped", strategy.skip_message))
         evaluations |= dict.fromkeys(strategy.points, skipped)
         while batch := strategy.ask():
-            strategy.tell(found := evaluator.evaluate(batch.points, batch.repetitions))
+            strategy.tell(found := evaluator.run(batch))
             evaluations |= found
 
     evaluator.build(plan.points)

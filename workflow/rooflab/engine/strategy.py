@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rooflab.core.point import Point
+from rooflab.engine.comparison import Comparison
 from rooflab.engine.plan import Plan
 from rooflab.store.checks import PASSING, Check
 from rooflab.store.timings import Timing
@@ -18,12 +19,19 @@ class Batch:
     repetitions: int | None = None
     """How many each point should have in all. None leaves that to the stopping rule, and 0 only
     asks for the repetitions that earlier runs have stored."""
+    limit: float | None = None
+    """Seconds for one call. A point that takes far longer is `skipped`, with no check or timing."""
+    race: str = ""
+    """If it is named, the points are timed afresh, in pairs with each other, and compared with the
+    first. A finished race of the same points under the same name is taken from the store."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
     check: Check
     timing: Timing | None = None
+    comparison: Comparison | None = None
+    """In a race: against its first point, if both were timed."""
 
     @property
     def failed(self) -> bool:

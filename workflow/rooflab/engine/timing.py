@@ -1,9 +1,9 @@
-"""Time points in shuffled rounds. Each repetition is a process of its own."""
+"""Time points in rounds. Each repetition is a process of its own."""
 
 import os
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,14 +12,18 @@ from rooflab.backends.environment import replaced_settings
 from rooflab.backends.protocol import Pilot
 from rooflab.core.errors import PointFailure
 from rooflab.core.files import read_cached, write_json
+from rooflab.core.groups import grouped
 from rooflab.core.point import Point
 from rooflab.core.progress import Progress
 from rooflab.engine.check.timed import TimedProblem, TimedVerifier
 from rooflab.engine.groups import Group, cohorts, compared_groups
 from rooflab.engine.records import Records
+from rooflab.engine.rounds import Entrant, run_round
 from rooflab.engine.runners import Runners
 from rooflab.engine.schedule import choose_schedules, run_pilot
 from rooflab.engine.stopping import stop_reasons, warm_up_rounds
+from rooflab.engine.strategy import Batch
+from rooflab.engine.twins import find_twins
 from rooflab.engine.workloads import Workloads, workload_bytes
 from rooflab.spec.layout import Layout
 from rooflab.store.checks import Check, Failure
@@ -29,22 +33,28 @@ _SCRATCH_SHARE = 8
 _SAVE_SECONDS = 1.0
 
 
+def _token() -> str:
+    return os.urandom(8).hex()
+
+
 @dataclass
 class _Rounds:
     """A point's repetitions so far. They are saved now and then, for a run that is killed."""
 
+    interleaving: str
+    checked: float | None
     created: float = field(default_factory=time.time)
-    interleaving: str = field(default_factory=lambda: os.urandom(8).hex())
     samples: list[Sample] = field(default_factory=list)
     schedule: Schedule | None = None
-    checked: float | None = None
+    stop_reason: str = ""
 
 
 class Timer:
-    """Times the points whose layouts are given, unless the store has them.
+    """Times those points of a batch whose layouts are given, unless the store has them.
 
-    With `repetitions`, the timings are partial: each point is brought up to that many repetitions,
-    and a later timer may add more.
+    Points that are compared form a group. If one of them must be timed, all are timed again, since
+    the machine's speed differs from run to run. With the batch's `repetitions`, the timings are
+    partial: each point is brought up to that many on its own, and a later timer may add more.
     """
 
     def __init__(
@@ -52,39 +62,46 @@ class Timer:
         runners: Runners,
         records: Records,
         layouts: dict[Point, Layout],
-        checks: Mapping[Point, Check],
+        batch: Batch,
         journal: Path,
-        repetitions: int | None,
     ) -> None:
         self._runners, self._records, self._plan = runners, records, runners.plan
-        self._layouts, self._journal, self._repetitions = layouts, journal, repetitions
-        self._checks, self._workloads = checks, Workloads(self._plan)
-        self._paths = {p: records.timing_path(p, repetitions is not None) for p in layouts}
+        self._layouts, self._journal, self._batch = layouts, journal, batch
+        self._checks, self._workloads = records.checks, Workloads(self._plan)
+        self._is_partial = batch.repetitions is not None
+        self._links = self._plan.links
+        if batch.race:
+            self._links = [dict.fromkeys(layouts, first) for first in list(layouts)[:1]]
+            self._paths = records.race_paths(list(layouts), batch.race)
+        else:
+            self._paths = {p: records.timing_path(p, self._is_partial) for p in layouts}
         self._stored = {
             point: kept
             for point, path in self._paths.items()
-            if (kept := records.recall(path, Timing)) and _stands(kept, checks[point])
+            if (kept := records.recall(path, Timing)) and _stands(kept, self._checks[point])
         }
         self._done = {
             point: kept
             for point, kept in self._stored.items()
-            if kept.failure or len(kept.samples) >= (repetitions or 0)
+            if kept.failure or len(kept.samples) >= (batch.repetitions or 0)
         }
+        self._twins: dict[Point, list[Point]] = {}
+        """For each point that is timed, all that share its timing. It is the first of them."""
+        self._timed_as: dict[Point, Point] = {}
+        self._tokens: dict[Point, str] = {}
         self._progress = Progress(f"{self._plan.name}: time")
 
     def run(self) -> dict[Point, Timing]:
-        plan = self._plan
-        pending = [point for point in self._layouts if point not in self._done]
-        if self._repetitions is None:
-            known = f"{len(self._done)} already in the store"
-            self._progress.say(f"{len(pending)} points to time, {known}")
-            for name in replaced_settings() if pending else ():
-                self._progress.say(f"{name} is ignored: the 'threads' axis sets the thread count")
-            groups = compared_groups(pending, lambda point: point.contest, *plan.links)
+        plan, saved = self._plan, dict[str, _Rounds]()
+        groups = [self._without_twins(group) for group in self._pending_groups()]
+        if not self._is_partial:
             saved = read_cached(self._journal, dict[str, _Rounds]) or {}
-        else:
-            groups, saved = [[point] for point in pending], {}
-        problems = {point: self._records.problem(point) for point in pending}
+        if not (self._is_partial or self._batch.race):
+            known = f"{len(self._done)} already in the store"
+            self._progress.say(f"{len(self._timed_as)} points to time, {known}")
+            for name in replaced_settings() if groups else ():
+                self._progress.say(f"{name} is ignored: the 'threads' axis sets the thread count")
+        problems = {point: self._records.problem(point) for point in self._twins}
         sizes = {
             problem: workload_bytes(plan, point, self._layouts[point])
             for point, problem in problems.items()
@@ -95,9 +112,30 @@ class Timer:
                 examples = {problems[point]: point for point in points}
                 data = {problem: self._problem(p, stack) for problem, p in examples.items()}
                 self._time_cohort(cohort, {point: data[problems[point]] for point in points}, saved)
-        if self._repetitions is None:
+        if groups and not self._is_partial:
             self._journal.unlink(missing_ok=True)
         return self._done
+
+    def _pending_groups(self) -> list[Group]:
+        """Stored timings count only if all of a group's were made together."""
+        if self._is_partial:
+            return [[point] for point in self._layouts if point not in self._done]
+        points = [p for p in self._layouts if not (p in self._done and self._done[p].failure)]
+        pending = []
+        for group in compared_groups(points, lambda point: point.contest, *self._links):
+            tokens = {p in self._done and self._done[p].interleaving.split("/")[0] for p in group}
+            if len(tokens) > 1 or False in tokens:
+                pending.append(group)
+                for point in group:
+                    self._done.pop(point, None)
+        return pending
+
+    def _without_twins(self, group: Group) -> Group:
+        sets = find_twins(group, self._runners, self._records) if group[1:] else [group]
+        self._twins |= {twins[0]: twins for twins in sets}
+        self._timed_as |= {point: twins[0] for twins in sets for point in twins}
+        self._tokens |= dict.fromkeys(group, _token())
+        return [twins[0] for twins in sets]
 
     def _problem(self, point: Point, stack: ExitStack) -> TimedProblem | PointFailure:
         try:
@@ -123,37 +161,43 @@ class Timer:
                 self._fail(point, problem)
             else:
                 verifiers[point] = TimedVerifier(problem, point, self._checks[point])
-        groups = [self._schedule(group, rounds, verifiers) for group in groups]
+        entered = [self._enter(group, rounds, verifiers) for group in groups]
         next_save = 0.0
-        groups = [group for group in groups if not self._finish(group, rounds)]
-        while groups:
+        entered = [group for group in entered if not self._finish(group, rounds)]
+        while entered:
             # The groups spread over the run; within a round, the members of one run close together.
-            for group in random.sample(groups, len(groups)):
-                for point in random.sample(group, len(group)):
-                    samples = rounds[point].samples
-                    self._progress.update(
-                        f"{len(self._done)} of {len(self._layouts)} points done; "
-                        f"{sum(map(len, groups))} are at repetition {len(samples) + 1}"
-                    )
-                    try:
-                        samples.append(_repeat(verifiers[point], point, rounds[point].schedule))
-                    except PointFailure as failure:
-                        self._fail(point, failure)
-                        group.remove(point)
-                self._drop_warm_up(group, rounds)
+            for group in random.sample(entered, len(entered)):
+                self._run_round(group, rounds)
                 # A group is stored at once, since a job may be cancelled or run out of time.
                 if self._finish(group, rounds):
-                    groups.remove(group)
-                if self._repetitions is None and time.monotonic() >= next_save:
-                    unfinished = {self._paths[p].stem: rounds[p] for g in groups for p in g}
+                    entered = [other for other in entered if other is not group]
+                if not self._is_partial and time.monotonic() >= next_save:
+                    unfinished = {self._paths[p].stem: rounds[p] for g in entered for p in g}
                     write_json(self._journal, unfinished)
                     next_save = time.monotonic() + _SAVE_SECONDS
 
+    def _run_round(self, group: dict[Point, Entrant], rounds: dict[Point, _Rounds]) -> None:
+        active = {point: own for point, own in group.items() if not rounds[point].stop_reason}
+        self._progress.update(
+            f"{len(self._done)} of {len(self._layouts)} points done; "
+            f"round {len(rounds[next(iter(active))].samples) + 1}"
+        )
+        is_whole = len(active) == len(group)
+        for point, found in run_round(active):
+            if isinstance(found, PointFailure):
+                self._fail(point, found)
+                del group[point]
+            else:
+                rounds[point].samples.append(found)
+                rounds[point].schedule = group[point].schedule
+        if is_whole:
+            self._drop_warm_up(list(group), rounds)
+
     def _begin(self, group: Group, saved: dict[str, _Rounds]) -> list[tuple[Point, _Rounds]]:
         """A group goes on from its saved rounds only if all of its members have them."""
-        if kept := self._stored.get(group[0]):
-            begun = _Rounds(kept.created, kept.interleaving, list(kept.samples), kept.schedule)
-            return [(group[0], begun)]
+        if self._is_partial and (kept := self._stored.get(group[0])):
+            samples = list(kept.samples)
+            return [(group[0], _Rounds(kept.interleaving, None, 0, samples, kept.schedule))]
         found = [
             (point, own)
             for point in group
@@ -163,12 +207,13 @@ class Timer:
         ]
         if len(found) == len(group) and len({own.interleaving for _, own in found}) == 1:
             return found
-        new = _Rounds()
-        return [(p, replace(new, samples=[], checked=self._checks[p].created)) for p in group]
+        # A group whose inputs do not fit in memory is timed in parts, which share the first half.
+        interleaving = f"{self._tokens[group[0]]}/{_token()}"
+        return [(point, _Rounds(interleaving, self._checks[point].created)) for point in group]
 
-    def _schedule(
+    def _enter(
         self, group: Group, rounds: dict[Point, _Rounds], verifiers: dict[Point, TimedVerifier]
-    ) -> Group:
+    ) -> dict[Point, Entrant]:
         """Run the pilots that the group lacks. Returns the points that have not failed."""
         pilots: dict[Point, Pilot] = {}
         for point in (p for p in group if p in verifiers and not rounds[p].schedule):
@@ -180,9 +225,13 @@ class Timer:
                 pilots[point] = run_pilot(own.runner, variant, own.workload, point.cache, own)
             except PointFailure as failure:
                 self._fail(point, failure)
-        for point, schedule in zip(pilots, choose_schedules(list(pilots.values())), strict=True):
-            rounds[point].schedule = schedule
-        return [point for point in group if point in verifiers and rounds[point].schedule]
+        for point, chosen in zip(pilots, choose_schedules(list(pilots.values())), strict=True):
+            rounds[point].schedule = chosen
+        return {
+            point: Entrant(verifier.runner, verifier.workload, point.cache, schedule, verifier)
+            for point in group
+            if (verifier := verifiers.get(point)) and (schedule := rounds[point].schedule)
+        }
 
     def _drop_warm_up(self, group: Group, rounds: dict[Point, _Rounds]) -> None:
         """A program's first runs may fill a cache on disk. The whole group drops those rounds."""
@@ -192,37 +241,47 @@ class Timer:
             for point in group:
                 del rounds[point].samples[:count]
 
-    def _finish(self, group: Group, rounds: dict[Point, _Rounds]) -> bool:
-        """Store the group's records, if it has had enough repetitions."""
-        if not group:
-            return True
-        times = [[sample.seconds for sample in rounds[point].samples] for point in group]
-        if self._repetitions is None:
-            spent = sum(sample.wall_seconds for point in group for sample in rounds[point].samples)
-            reasons = stop_reasons(times, spent, self._plan.policy)
-        else:
-            reasons = ["model"] if len(times[0]) >= self._repetitions else None
-        for point, reason in zip(group, reasons or (), strict=False):
+    def _finish(self, group: Mapping[Point, Entrant], rounds: dict[Point, _Rounds]) -> bool:
+        """Store the group's records, if all of its points have had enough repetitions."""
+        samples = {point: rounds[point].samples for point in group}
+        if active := {point for point in group if not rounds[point].stop_reason}:
+            for point, reason in self._stop_reasons(samples, active).items():
+                rounds[point].stop_reason = reason
+        if not all(rounds[point].stop_reason for point in group):
+            return False
+        for point in group:
             own = rounds[point]
-            timing = Timing(time.time(), own.interleaving, tuple(own.samples), reason)
-            self._keep(point, replace(timing, schedule=own.schedule))
-        return reasons is not None
+            timing = Timing(time.time(), own.interleaving, tuple(own.samples), own.stop_reason)
+            self._keep(point, replace(timing, schedule=own.schedule, is_paired=True))
+        return True
+
+    def _stop_reasons(
+        self, samples: Mapping[Point, Sequence[Sample]], active: set[Point]
+    ) -> dict[Point, str]:
+        if (wanted := self._batch.repetitions) is not None:
+            return {point: "model" for point in active if len(samples[point]) >= wanted}
+        pairs = (
+            (other, point)
+            for point in samples
+            for twin in self._twins[point]
+            for link in self._links
+            if twin in link and (other := self._timed_as.get(link[twin])) in samples and other
+        )
+        contests = grouped(samples, lambda point: point.contest).values()
+        return stop_reasons(samples, active, self._plan.policy, pairs, contests)
 
     def _fail(self, point: Point, failure: PointFailure) -> None:
         why = f"It passed its check, but while being timed it {failure.message}"
         failed, limits = Failure(failure.status, why), self._plan.asked_limits
         self._keep(point, Timing(time.time(), "", (), "failed", failed, limits))
 
-    def _keep(self, point: Point, timing: Timing) -> None:
-        timing = replace(timing, origin=self._plan.origin, checked=self._checks[point].created)
-        self._done[point] = timing
-        extends = point in self._stored and not timing.failure
-        self._records.keep(point, self._paths[point], timing, extends)
-
-
-def _repeat(verifier: TimedVerifier, point: Point, schedule: Schedule | None) -> Sample:
-    assert schedule is not None
-    return verifier.runner.time(verifier.workload, point.cache, schedule, verifier)
+    def _keep(self, timed: Point, timing: Timing) -> None:
+        twins = self._twins[timed]
+        timing = replace(timing, origin=self._plan.origin, program=_token() if twins[1:] else "")
+        for point in twins:
+            self._done[point] = own = replace(timing, checked=self._checks[point].created)
+            extends = self._is_partial and point in self._stored and not timing.failure
+            self._records.keep(point, self._paths[point], own, extends)
 
 
 def _stands(timed: Timing | _Rounds, check: Check) -> bool:

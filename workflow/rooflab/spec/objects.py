@@ -234,6 +234,13 @@ class MeasurePolicy:
     budget: float = 2.0
     timeout: float = 60.0
     memory: int | None = None
+    threshold: float = 0.02
+    """The smallest difference that is called faster or slower."""
+    comparisons: int | None = 1
+    """How many comparisons share one allowance of false alarms. None stands for all of a run's,
+    until its plan has counted them."""
+    is_uncertainty_given: bool = False
+    """If so, a point whose comparisons are settled goes on until its own time is that precise."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,13 @@ def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
             raise repetitions.location.error(f"{count} is past the limit of {MAX_REPETITIONS}.")
         policy = replace(policy, repetitions=count)
     if "uncertainty" in given:
-        policy = replace(policy, uncertainty=share(given["uncertainty"], scope))
+        uncertainty = share(given["uncertainty"], scope)
+        policy = replace(policy, uncertainty=uncertainty, is_uncertainty_given=True)
+    if "threshold" in given:
+        policy = replace(policy, threshold=share(given["threshold"], scope))
+    if comparisons := given.get("comparisons"):
+        is_all = comparisons.text == "all"
+        policy = replace(policy, comparisons=None if is_all else comparisons.whole(scope, least=1))
     if "budget" in given:
         policy = replace(policy, budget=quantity(given["budget"], SECONDS, scope))
     if "timeout" in given:

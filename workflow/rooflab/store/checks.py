@@ -45,3 +45,5 @@ class Check:
     """The names of the stored dependencies of its processes, its inputs and its reference."""
     agreement: str = ""
     """With a plain build of a variant, if the kernel has no reference and they were compared."""
+    slower_than: float | None = None
+    """The seconds that one call exceeded, if the point was given up for that before its check."""

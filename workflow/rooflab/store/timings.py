@@ -29,6 +29,11 @@ class Sample:
     """For how long a control group's CPU quota kept it waiting, summed over the CPUs."""
     checksum: int | None = None
     """Of the outputs that were examined, if all of them had the same."""
+    turns: tuple[float, ...] = ()
+    """The time of a call in each batch, if the process took turns with others. It is 0 for a batch
+    that counted as warm-up."""
+    party: int = 0
+    """Equal for the processes of one round that took turns with each other."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Schedule:
 class Timing:
     created: float
     interleaving: str
-    """Equal for points that were interleaved with each other, and stopped together."""
+    """Equal for points that were interleaved with each other."""
     samples: tuple[Sample, ...]
     stop_reason: str
     failure: Failure | None = None
@@ -69,6 +74,10 @@ class Timing:
     schedule: Schedule | None = None
     checked: float | None = None
     """When the check was made by whose reference and tolerance the timed outputs were judged."""
+    is_paired: bool = False
+    """Whether the n-th samples of all points with this `interleaving` are from one round."""
+    program: str = ""
+    """Equal for points that run identical binaries, and so share these samples."""
 
     @property
     def times(self) -> tuple[float, ...]:

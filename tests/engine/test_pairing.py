@@ -1,0 +1,55 @@
+from contextlib import contextmanager
+
+from rooflab.engine.evaluator import Evaluator
+from rooflab.engine.plan import Plan
+from rooflab.engine.strategy import Batch
+from rooflab.pipeline import steps
+from rooflab.pipeline.handover import handed_over
+from tests.support import TWICE, twice
+
+
+@contextmanager
+def evaluator_of(lab):
+    steps.plan(lab.workspace, "e", frozen=False)
+    plan = handed_over(lab.workspace, "e", "plan", Plan)
+    with Evaluator(lab.workspace, plan) as evaluator:
+        yield evaluator, plan.points
+
+
+def test_a_race_is_timed_afresh_and_a_finished_one_is_kept(lab):
+    twice(lab, {"a": TWICE, "b": f"usleep(300); {TWICE}"}, measure={"repetitions": 8})
+    with evaluator_of(lab) as (evaluator, (a, b)):
+        swept = evaluator.evaluate([a, b], repetitions=1)
+        first, again, other = (evaluator.run(Batch([b, a], race=name)) for name in "xxy")
+    assert first == again
+    assert len({found[a].timing.interleaving for found in (swept, first, other)}) == 3
+    assert [first[point].comparison.verdict for point in (b, a)] == ["same", "faster"]
+
+
+def test_a_point_past_the_limit_is_given_up_and_not_tried_again(lab):
+    twice(lab, {"a": f"sleep(SLOW); {TWICE}"}, sweep={"flags": ["-DSLOW=0", "-DSLOW=50"]})
+    found = []
+    for _ in range(2):
+        with evaluator_of(lab) as (evaluator, points):
+            found.append(list(evaluator.run(Batch(points, 1, limit=0.01)).values()))
+    assert found[0] == found[1]
+    quick, slow = found[0]
+    assert (quick.check.status, len(quick.timing.samples)) == ("ok", 1)
+    assert (slow.check.status, slow.check.slower_than, slow.timing) == ("skipped", 0.01, None)
+
+
+def test_identical_binaries_share_one_timing_and_an_edit_times_all_again(lab):
+    def run(**more):
+        variants = {"a": TWICE, "copy": f"/* No code. */ {TWICE}", "env": {"env": {"A": "1"}}}
+        twice(lab, variants | more, baseline={"variant": "a"})
+        summary = lab.run().set_index("variant")
+        timings = [outcome.timing for outcome in lab.store.run("e").outcomes]
+        assert len({timing.interleaving for timing in timings}) == 1
+        return summary, timings
+
+    summary, (a, copy, env) = run()
+    assert a.samples == copy.samples != env.samples
+    assert list(summary.loc["copy", ["verdict", "same_within", "speedup"]]) == ["same", 0, 1]
+    added = run(added=f"getpid(); {TWICE}")[1]
+    assert added[0].samples != a.samples
+    assert run()[1] == added[:3]

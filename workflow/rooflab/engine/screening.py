@@ -1,0 +1,43 @@
+"""Give up on a slow point after one call, before its check and its pilot make dozens."""
+
+import math
+import time
+from collections.abc import Hashable
+from dataclasses import replace
+
+from rooflab.backends.protocol import DataSets
+from rooflab.core.errors import PointFailure
+from rooflab.core.point import Point
+from rooflab.engine.inputs import make_inputs
+from rooflab.engine.runners import Runners
+
+_START_MARGIN, _SLACK_SECONDS = 2, 0.1
+
+
+class Screen:
+    """A process also starts, loads its arrays and may compile. That is not held against a point: on
+    top of its limit, it gets twice what the quickest process of its variant and problem has taken.
+    So the first point of each is never too slow."""
+
+    def __init__(self) -> None:
+        self._quickest: dict[Hashable, float] = {}
+
+    def is_too_slow(self, runners: Runners, point: Point, limit: float) -> bool:
+        """Any other failure is left to the check, which explains it."""
+        kind, runner = (point.contest, point.variant), runners.of(point, pinned=True)
+        quickest = self._quickest.get(kind, math.inf)
+        seconds = limit + _START_MARGIN * quickest + _SLACK_SECONDS
+        if is_limited := seconds < runner.limits.seconds:
+            runner = replace(runner, limits=replace(runner.limits, seconds=seconds))
+        try:
+            inputs = make_inputs(runners.plan, point)
+        except PointFailure:
+            return False
+        with DataSets(inputs.layout) as data:
+            number, start = data.add(inputs.arrays), time.monotonic()
+            try:
+                runner.call(data, [number])
+            except PointFailure as failure:
+                return is_limited and failure.status == "timeout"
+        self._quickest[kind] = min(quickest, time.monotonic() - start)
+        return False

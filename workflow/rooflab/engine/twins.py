@@ -1,0 +1,55 @@
+"""Points that run identical binaries in the same way. Only one of them is timed."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from rooflab.backends.builds import backend_of
+from rooflab.core.digest import digest
+from rooflab.core.groups import grouped
+from rooflab.core.point import Point
+from rooflab.engine.records import Records
+from rooflab.engine.runners import Runners
+
+
+def find_twins(points: Sequence[Point], runners: Runners, records: Records) -> list[list[Point]]:
+    """The points in sets that have the same code, libraries, arguments, environment and CPUs."""
+    found: list[list[Point]] = []
+    for alike in grouped(points, lambda point: _circumstances(point, runners, records)).values():
+        found += grouped(alike, lambda p: _code(p, runners)).values() if alike[1:] else [alike]
+    return found
+
+
+def _circumstances(point: Point, runners: Runners, records: Records) -> str:
+    """The check has observed which libraries and other files the processes read."""
+    plan, variant, check = runners.plan, runners.plan.variant(point), records.checks[point]
+    tolerance = variant.tolerance and (variant.tolerance.rtol, variant.tolerance.atol)
+    return digest(
+        (records.problem(point), point.cache, point.threads, point.ranks),
+        (variant.env, variant.folder, variant.device, check.dependencies[:1]),
+        (check.status, variant.accumulate, tolerance),
+        backend_of(variant).identify_run(plan.recipe(point), point, plan.scope(point)),
+    )
+
+
+def _code(point: Point, runners: Runners) -> str:
+    recipe = runners.plan.recipe(point)
+    build = runners.builds.of(recipe)
+    assert build.product is not None
+    if not recipe.variant.is_compiled:
+        return build.identity
+    return digest(loaded_digest(Path(build.product.program[0])), build.product.program[1:])
+
+
+def loaded_digest(program: Path) -> str:
+    """Of what is loaded into memory. The names of source files and the build ID are left out."""
+    from elftools.elf.constants import SH_FLAGS
+    from elftools.elf.elffile import ELFFile  # Slow to import.
+
+    found = hashlib.sha256()
+    with program.open("rb") as file:
+        for section in ELFFile(file).iter_sections():
+            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section.name != ".note.gnu.build-id":
+                found.update(f"{section.name} {section['sh_addr']} {section['sh_size']}".encode())
+                found.update(b"" if section["sh_type"] == "SHT_NOBITS" else section.data())
+    return found.hexdigest()
