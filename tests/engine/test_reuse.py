@@ -13,6 +13,8 @@ from tests.lab import Lab
 from tests.support import c_source, needs, twice
 
 VARIANTS = {"a": {"source": "a.c"}, "b": {}, "py": {"source": "a.py"}}
+ALL = list(VARIANTS)
+"""Rivals are timed together, so an edit of one times them all."""
 
 
 def write(lab, variants=VARIANTS, **more):
@@ -56,21 +58,19 @@ def redone(lab):
 @pytest.mark.parametrize(
     ("edit", "expected"),
     [
-        pytest.param(lambda lab: append(lab, "a.c"), (1, ["a"]), id="source"),
-        pytest.param(lambda lab: append(lab, "my header.h"), (1, ["a"]), id="header"),
-        pytest.param(lambda lab: append(lab, "helper.py"), (1, ["py"]), id="imported module"),
+        pytest.param(lambda lab: append(lab, "a.c"), (1, ALL), id="source"),
+        pytest.param(lambda lab: append(lab, "my header.h"), (1, ALL), id="header"),
+        pytest.param(lambda lab: append(lab, "helper.py"), (1, ALL), id="imported module"),
         pytest.param(lambda lab: append(lab, "reference.py"), (3, []), id="reference"),
-        pytest.param(lambda lab: write(lab, sweep={"flags": "-O1"}), (2, ["a", "b"]), id="flags"),
+        pytest.param(lambda lab: write(lab, sweep={"flags": "-O1"}), (2, ALL), id="flags"),
         pytest.param(
-            lambda lab: write(lab, VARIANTS | {"b": {"env": {"X": 1}}}), (1, ["b"]), id="env"
+            lambda lab: write(lab, VARIANTS | {"b": {"env": {"X": 1}}}), (1, ALL), id="env"
         ),
-        pytest.param(
-            lambda lab: write(lab, sweep={"n": [100, 7]}), (3, ["a", "b", "py"]), id="one more n"
-        ),
+        pytest.param(lambda lab: write(lab, sweep={"n": [100, 7]}), (3, ALL), id="one more n"),
         pytest.param(lambda lab: write(lab, kernel={"bytes": 5}), (0, []), id="bytes"),
         pytest.param(lambda lab: write(lab, baseline={"variant": "a"}), (0, []), id="baseline"),
         pytest.param(lambda lab: lab.configure(hardware="crackle1"), (0, []), id="hardware"),
-        pytest.param(lambda lab: lab.configure(fresh=True), (3, ["a", "b", "py"]), id="fresh"),
+        pytest.param(lambda lab: lab.configure(fresh=True), (3, ALL), id="fresh"),
     ],
 )
 def test_edits(measured, edit, expected):
@@ -120,11 +120,12 @@ def test_an_object_file_and_a_library_under_development_are_watched(lab):
     lab.run()
     make(2)
     assert not is_current(lab)
-    assert redone(lab) == (2, ["linked", "py"])
+    assert redone(lab) == (2, ["plain", "linked", "py"])
 
 
-def test_points_that_did_not_stop_together_are_separate_runs(lab):
+def test_points_that_become_compared_are_timed_again_together(lab):
     twice(lab, sweep={"n": [1, 2]})
     lab.run()
     twice(lab, sweep={"n": [1, 2]}, baseline={"n": 1})
-    assert "another run" in lab.run().warnings[1]
+    assert redone(lab) == (0, ["plain", "plain"])
+    assert len({each.timing.interleaving for each in lab.store.run("e").outcomes}) == 1

@@ -33,7 +33,10 @@ def rounds(times, seconds=0.0):
         # An open comparison holds both of its points, until their shared budget is spent.
         ([rounds(STEADY * 5, 1), rounds(EITHER * 5, 2.5)], {}),
         ([rounds(STEADY * 5, 1.6), rounds(EITHER * 5, 2.5)], {0: "budget", 1: "budget"}),
-        ([rounds(STEADY * 120), rounds(EITHER * 120)], {0: "limit", 1: "limit"}),
+        (
+            [rounds(STEADY * 120), rounds([0.5, 0.9, 1.2, 2.0, 3, 0.3] * 40)],
+            {0: "limit", 1: "limit"},
+        ),
         # Noise that both points share does not keep them.
         ([rounds(WILD * 10), rounds(WILD * 10)], {0: "decided", 1: "decided"}),
         # A point that is far behind leaves, and what it had to spend is not taken from the others.

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 from itertools import zip_longest
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -207,8 +206,7 @@ def _point_columns(results: Results, points: Iterable[Point]) -> pd.DataFrame:
 
 
 def _cell(row: Row, column: str) -> object:
-    path = SUMMARY_COLUMNS[column]
-    if getattr(row, path.partition(".")[0]) is None:
-        return None
-    value = attrgetter(path)(row)
+    value: Any = row
+    for name in SUMMARY_COLUMNS[column].split("."):
+        value = None if value is None else getattr(value, name)
     return value / 1e9 if column in _GIGA and value is not None else value
