@@ -15,7 +15,7 @@ from rooflab.toolchain.program import Place
 _MOST_LINES = 12
 _MOST_EDGES = 300
 _MOST_SPANS = 5000
-_FEW_SAMPLES = 100
+FEW_SAMPLES = 100
 _MUCH_WAITING = 0.2
 
 
@@ -32,7 +32,7 @@ def sample_point(subject: Subject) -> Profile:
         if place.loop:
             loops[place.loop] += samples
     notes, regions = [], None
-    if functions.total() < _FEW_SAMPLES:
+    if functions.total() < FEW_SAMPLES:
         notes.append(f"Only {functions.total()} samples fell in its calls: the shares are rough.")
     if functions[OPENMP] > _MUCH_WAITING * functions.total():
         notes.append(
@@ -49,7 +49,7 @@ def sample_point(subject: Subject) -> Profile:
         created=time.time(),
         functions=dict(functions.most_common()),
         loops=dict(loops.most_common()),
-        lines=_hottest_lines(places),
+        lines=hottest_lines(places, _MOST_LINES),
         regions=regions,
         machine=subject.machine.identity,
         notes=tuple(notes),
@@ -80,7 +80,7 @@ def with_counts(profile: Profile, subject: Subject, caches: dict[str, int]) -> P
     return replace(profile, lines=lines, edges=_edges(subject), build=target.name)
 
 
-def _hottest_lines(places: Counter[Place]) -> tuple[Line, ...]:
+def hottest_lines(places: Counter[Place], most: int) -> tuple[Line, ...]:
     samples: Counter[tuple[str, int]] = Counter()
     functions: dict[tuple[str, int], str] = {}
     for place, count in places.most_common():
@@ -90,7 +90,7 @@ def _hottest_lines(places: Counter[Place]) -> tuple[Line, ...]:
     linecache.checkcache()
     return tuple(
         Line(*at, functions[at], shorten(linecache.getline(*at).strip(), 120), count)
-        for at, count in samples.most_common(_MOST_LINES)
+        for at, count in samples.most_common(most)
     )
 
 

@@ -67,7 +67,7 @@ class Subject:
         timeout: float,
     ) -> None:
         self.point, self.variant, self.data, self.machine = point, recipe.variant, data, machine
-        self._recipe, self._seconds, self._work, self._timeout = recipe, seconds, work, timeout
+        self._recipe, self.seconds, self._work, self._timeout = recipe, seconds, work, timeout
         self.schedule = schedule
         self._runtime = prepare_runtime(work)
         self._made: dict[object, object] = {}
@@ -132,7 +132,7 @@ class Subject:
     def _emulate(self) -> tuple[Target, callgrind.Dump]:
         if not callgrind.version():
             raise Unobserved("Valgrind is missing. Install it, and run again.")
-        if self._seconds * _LEAST_SLOWDOWN > PATIENCE * self._timeout:
+        if self.seconds * _LEAST_SLOWDOWN > PATIENCE * self._timeout:
             raise self._too_slow()
         if dump := self._callgrind(self.timed, None, None):
             return self.timed, dump

@@ -7,6 +7,7 @@ from rooflab.collectors.base import Collector, Inspection
 from rooflab.collectors.counts import count_point
 from rooflab.collectors.gpu import NsightCounter
 from rooflab.collectors.profiles import sample_point, with_counts
+from rooflab.collectors.program_profile import sample_program
 from rooflab.spec.objects import Variant
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.machine import Machine
@@ -21,7 +22,7 @@ class _CpuCollector(Collector):
     """What the user is told of a variant that runs on a GPU."""
 
     def obstacle(self, variant: Variant, machine: Machine) -> str | None:
-        if variant.command:
+        if variant.command and self.gives is Counts:
             return "A whole program has no call to look inside."
         if variant.device == "gpu":
             return self.on_gpu
@@ -49,10 +50,14 @@ class Sampler(_CpuCollector):
     on_gpu = "A GPU's time is not sampled. 'count: true' gives the work of each sub-kernel."
 
     def collect_alone(self, inspection: Inspection) -> Profile:
+        if inspection.subject.variant.command:
+            return sample_program(inspection)
         return sample_point(inspection.subject)
 
     def collect(self, inspection: Inspection, so_far: Counts | Profile | None, cpu: int) -> Profile:
         assert isinstance(so_far, Profile)
+        if inspection.subject.variant.command:
+            return so_far
         return with_counts(so_far, inspection.subject, inspection.caches)
 
 

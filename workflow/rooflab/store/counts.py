@@ -220,6 +220,8 @@ class Sampling:
     page_faults: int
     program: str = ""
     """The path of the executable whose functions are named without their module."""
+    observations: int = 0
+    """How often a running thread was looked at. With ptrace, one look may give several samples."""
 
 
 @dataclass(frozen=True)
@@ -232,6 +234,8 @@ class HardwareCounts:
     cache-misses, L1-dcache-load-misses and, where Linux lists them, slots and topdown-*."""
     coverage: dict[str, float] = field(default_factory=dict)
     """The share of the run for which each was counted. The values are scaled up to the whole."""
+    topdown: dict[str, float] | None = None
+    """The shares of the pipeline's slots that went to core, memory and branches."""
 
 
 @dataclass(frozen=True)
@@ -250,7 +254,7 @@ class Profile:
     machine: str = ""
     function_parts: dict[str, Part] = field(default_factory=dict)
     loop_parts: dict[str, Part] = field(default_factory=dict)
-    """These two have the keys of `functions` and `loops`. A name in brackets has no part."""
+    """These two have the keys of `functions` and `loops`. Unnamed remainders have no part."""
     stacks: dict[str, int] = field(default_factory=dict)
     """Folded call stacks: the callers and then the function, joined by semicolons."""
     threads: tuple[Thread, ...] = ()

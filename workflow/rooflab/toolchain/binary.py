@@ -5,6 +5,7 @@ import importlib
 import mmap
 import platform
 import re
+import shutil
 import struct
 import subprocess
 from collections import defaultdict
@@ -231,6 +232,14 @@ class Binary:
     def _content(self, section: Any) -> bytes:
         return self._bytes[section["sh_offset"] : section["sh_offset"] + section["sh_size"]]
 
+    @cached_property
+    def _symbolizer(self) -> list[str]:
+        """GNU's addr2line misses most of the inlined calls in clang's DWARF 5."""
+        comment = self._by_name.get(".comment")
+        if comment and b"clang" in self._content(comment) and shutil.which("llvm-symbolizer"):
+            return ["llvm-symbolizer", "--output-style=GNU", "--no-demangle"]
+        return ["addr2line"]
+
     def frames(self, addresses: Iterable[int]) -> dict[int, list[Frame]]:
         """The source of each address, and then of each call that it was inlined at."""
         asked = b"".join(b"%#x\n" % address for address in addresses)
@@ -238,7 +247,7 @@ class Binary:
             return {}
         path = self.path if ".debug_line" in self._by_name else self._named.path
         found: dict[int, list[Frame]] = {}
-        lines = iter(_output(["addr2line", "-a", "-i", "-f", "-e", path], asked))
+        lines = iter(_output([*self._symbolizer, "-a", "-i", "-f", "-e", path], asked))
         for line in lines:
             if re.fullmatch("0x[0-9a-f]+", line):
                 current = found.setdefault(int(line, 16), [])

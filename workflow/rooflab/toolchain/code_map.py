@@ -14,7 +14,7 @@ from pathlib import Path
 from rooflab.store.counts import MPI, OPENMP
 from rooflab.toolchain.binary import Binary, Frame, Symbol, demangled
 from rooflab.toolchain.instruction import Code, Instruction
-from rooflab.toolchain.loops import MachineLoop, machine_loops
+from rooflab.toolchain.loops import MachineLoop, machine_loops, predecessors
 
 Site = tuple[str, int]
 """The path of an executable or a library, and an address as that file has it."""
@@ -115,6 +115,7 @@ class Module:
         self._frames: dict[int, list[Frame]] = {}
         self._plain: dict[str, str] = {}
         self._code: dict[Symbol, Code] = {}
+        self._before: dict[Symbol, dict[int, int]] = {}
         self._innermost: dict[Symbol, dict[int, MachineLoop]] = {}
         self._loops: dict[MachineLoop, Loop] = {}
         self._parents: dict[Symbol, str] = {}
@@ -130,6 +131,14 @@ class Module:
             self._code[symbol] = self.binary.code(symbol) if symbol.size < _LARGEST_FUNCTION else {}
         return self._code[symbol]
 
+    def before(self, address: int) -> int:
+        """The instruction that must have run just before this one, or else this one."""
+        if (symbol := self.symbol(address)) is None:
+            return address
+        if symbol not in self._before:
+            self._before[symbol] = predecessors(self.code(symbol))
+        return self._before[symbol].get(address, address)
+
     def runtime(self, address: int) -> str | None:
         """OPENMP or MPI, if the address is in the code of either."""
         if _OPENMP_LIBRARY.match(self.name):
@@ -137,7 +146,8 @@ class Module:
         if _MPI_LIBRARY.match(self.name):
             return MPI
         symbol = self.symbol(address) if self._is_program else None
-        return OPENMP if symbol and _OPENMP_FUNCTION.match(symbol.name) else None
+        name = symbol.name if symbol else ""  # A static program holds its runtimes.
+        return OPENMP if _OPENMP_FUNCTION.match(name) else MPI if name[:5] == "PMPI_" else None
 
     def places(self, addresses: Iterable[int]) -> dict[int, Place]:
         addresses = list(addresses)
@@ -158,7 +168,7 @@ class Module:
         """The machine function, and then each function that is inlined in it at this address."""
         self.read([address])
         if (symbol := self.symbol(address)) is None:
-            return [f"({self.name.strip('[]')})"]
+            return [f"({self.name.strip('[]') or 'code in no file'})"]
         inlined = [frame.function for frame in self._source(address)[1:]]
         inner = (self._plain[name] + self._suffix for name in inlined if not OUTLINED.search(name))
         return [self._name(symbol), *inner]

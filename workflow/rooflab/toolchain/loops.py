@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from rooflab.toolchain.instruction import Code, Instruction
 
@@ -69,6 +70,21 @@ def machine_loops(code: Code) -> list[MachineLoop]:
 def nests(code: Code) -> list[list[int]]:
     """The addresses in each outermost loop."""
     return [loop.addresses for loop in machine_loops(code) if not loop.depth]
+
+
+def predecessors(code: Code) -> dict[int, int]:
+    """For each instruction that only the one before it leads to, the address of that one.
+
+    A timer's interrupt waits for a slow instruction, and then reports the next. An instruction
+    like `rep movs` is interrupted in its middle, so it is left out.
+    """
+    targets = {each.target for each in code.values()}
+    return {
+        address: before
+        for before, address in pairwise(code)
+        if code[before].flow in ("", "branch")
+        if address not in targets and not code[address].is_repeated
+    }
 
 
 def _control_flow(code: Code) -> tuple[dict[int, list[int]], dict[int, set[int]]]:

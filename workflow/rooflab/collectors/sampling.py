@@ -1,0 +1,99 @@
+"""Our side of `harness/sampler`: build it, word its command, and read its records."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+
+from rooflab.backends.runtime import SOURCES
+from rooflab.collectors.hardware_counters import Event
+from rooflab.toolchain.code_map import Site
+from rooflab.toolchain.compilers import compile_own
+
+NO_CALLER, UNKNOWN_CALLER = 0, 1
+_ENOUGH_SAMPLES = 2500
+_SHORTEST, _LONGEST = 1e-3, 4e-3
+_SECONDS_PER_CPU = 5e-4
+"""One process unwinds the stacks of all CPUs, and a thread that it delays holds up the rest."""
+
+
+class Activity(IntEnum):
+    USER = 0
+    SYSTEM = 1
+    ASLEEP = 2
+
+
+@dataclass(frozen=True)
+class SampledThread:
+    pid: int
+    tid: int
+    rank: int | None
+    program: str
+
+
+@dataclass
+class Recording:
+    period: float
+    frames: dict[int, tuple[int, Site]] = field(default_factory=dict)
+    """Each frame's caller and site. A caller has a lower number than its callees."""
+    threads: dict[int, SampledThread] = field(default_factory=dict)
+    samples: list[tuple[int, int, Activity, int]] = field(default_factory=list)
+    """The innermost frame, the thread, what it was doing, and how many samples."""
+    counters: dict[str, tuple[int, int, int]] = field(default_factory=dict)
+    observations: int = 0
+    wall: float = 0
+    user: float = 0
+    system: float = 0
+    page_faults: int = 0
+    has_perf: bool = False
+    may_stop: bool = False
+    stops: int = 0
+
+
+def sampling_period(seconds: float, cpus: int) -> float:
+    """The time between two samples of a thread, for a run of this wall time."""
+    wanted = min(max(seconds * cpus / _ENOUGH_SAMPLES, _SHORTEST), _LONGEST)
+    return round(max(wanted, cpus * _SECONDS_PER_CPU), 4)
+
+
+def sampler_command(
+    folder: Path, output: str, period: float, events: Sequence[Event] = (), source: str = "auto"
+) -> list[str]:
+    """The words that go before a command. The sampler is built in `folder` at its first use."""
+    if not (program := folder / "sampler").exists():
+        with tempfile.TemporaryDirectory(dir=folder) as draft:
+            sources = map(str, sorted((SOURCES / "sampler").glob("*.c")))
+            compile_own(["-O1", "-o", "sampler", *sources], Path(draft))
+            Path(draft, "sampler").replace(program)
+    return [str(program), output, str(round(period * 1e9)), source, *map(str, events), "--"]
+
+
+def read_recording(output: str, period: float) -> Recording:
+    found, modules = Recording(period), {}
+    for record in Path(output).read_bytes().split(b"\0")[:-1]:
+        kind, _, rest = record.decode(errors="replace").partition(" ")
+        if kind == "module":
+            _, number, name = record.split(b" ", 2)
+            modules[int(number)] = os.fsdecode(name)
+        elif kind == "frame":
+            frame, caller, module, address = map(int, rest.split())
+            found.frames[frame] = caller, (modules[module], address)
+        elif kind == "thread":
+            *numbers, program = rest.split(" ", 4)
+            thread, pid, tid, rank = map(int, numbers)
+            found.threads[thread] = SampledThread(pid, tid, None if rank < 0 else rank, program)
+        elif kind == "samples":
+            frame, thread, activity, count = map(int, rest.split())
+            found.samples.append((frame, thread, Activity(activity), count))
+        elif kind == "counter":
+            event, value, enabled, running = rest.split()
+            found.counters[event] = int(value), int(enabled), int(running)
+        elif kind == "observations":
+            found.observations = int(rest)
+        elif kind == "run":
+            found.wall, found.user, found.system = map(float, rest.split()[:3])
+            found.page_faults, has_perf, may_stop, found.stops = map(int, rest.split()[3:])
+            found.has_perf, found.may_stop = bool(has_perf), bool(may_stop)
+    return found
