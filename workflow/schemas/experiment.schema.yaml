@@ -36,6 +36,18 @@ properties:
     title: "a mapping such as {variant: naive}"
     type: object
     additionalProperties: {$ref: common.schema.yaml#/$defs/value}
+  git:
+    description: For the revision axis, 'rooflab diff' and 'rooflab bisect'.
+    title: "a mapping such as {repository: ../solver}"
+    type: object
+    additionalProperties: false
+    properties:
+      repository:
+        description: The repository whose revisions are meant. By default, that of the code.
+        $ref: common.schema.yaml#/$defs/text
+      keep:
+        description: Files and folders that every revision takes from the working tree.
+        $ref: common.schema.yaml#/$defs/texts
   measure: {$ref: common.schema.yaml#/$defs/measure}
   check: {enum: [require, report]}
   scaling:

@@ -36,7 +36,8 @@ class Recipe:
     def name(self) -> str:
         """Tells the recipes of one experiment apart."""
         built_with = self.precision, self.compiler, self.flags, self.tunables
-        return digest(self.kernel.name, self.variant.name, self.is_reference, built_with)
+        tree = [self.variant.revision.folder] if self.variant.revision else []
+        return digest(self.kernel.name, self.variant.name, self.is_reference, built_with, *tree)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from rooflab.backends.dependencies import Dependencies
 from rooflab.backends.kept import Kept, build_once
 from rooflab.backends.native import NativeBackend
 from rooflab.backends.python import PythonBackend
+from rooflab.backends.revisions import files_among, leak, missing_source, own_files, uses_any
 from rooflab.backends.runtime import HARNESS_METHOD, Runtime
 from rooflab.backends.tracing import Trace, tracing
 from rooflab.core.digest import contents_digest, digest, file_digests
@@ -36,11 +37,16 @@ class Build:
     files: dict[str, str]
     """The digest of each of the user's code files that the program reads in every process."""
     dependencies: Dependencies
+    contents: str = ""
+    """Of the files that went into it. It is equal for revisions that did not change those."""
+    uses_revision: bool = False
 
 
 def recipe_key(recipe: Recipe, machine_identity: str) -> str:
     """All that is known of a build before it has been observed."""
     variant = recipe.variant
+    if why := missing_source(variant):
+        return digest(why)
     if variant.device != "cpu" and not variant.is_cuda:  # It may use any GPU that it finds.
         machine_identity = digest(machine_identity, gpus_key())
     if variant.command:
@@ -59,6 +65,8 @@ def recipe_key(recipe: Recipe, machine_identity: str) -> str:
 def obtain_build(recipe: Recipe, machine_identity: str, work: Path, runtime: Runtime) -> Build:
     """A failed build is not kept: what it lacked may have been installed since."""
     key = recipe_key(recipe, machine_identity)
+    if why := missing_source(recipe.variant):
+        return Build(key, None, Failure("build_failed", why), {}, {})
     where = recipe.variant.sources, recipe.variant.folder, str(runtime.folder)
     folder = work.absolute() / "builds" / digest(key, *where)
 
@@ -80,13 +88,22 @@ def obtain_build(recipe: Recipe, machine_identity: str, work: Path, runtime: Run
         try:
             kept = build_once(folder, Product, build, runtime, is_whole)
         except PointFailure as failure:
-            why = Failure(failure.status, failure.message)
-            return Build(key, None, why, {}, attempt.dependencies())
+            failed = Failure(failure.status, failure.message)
+            return Build(key, None, failed, {}, attempt.dependencies())
+    here, revision = runtime.surroundings, recipe.variant.revision
+    used = files_among(kept.dependencies, here) if revision else []
+    # Python looks at files that it does not import. The check tells those that it reads.
+    if revision and not recipe.variant.python and (why := leak(revision, used, is_build=True)):
+        return Build(key, None, Failure("build_failed", why), {}, kept.dependencies)
     if family:
         _traced[family] = kept
     product, files = kept.result, file_digests(kept.result.used_to_run)
     skipped = Failure("skipped", product.obstacle) if product.obstacle else None
-    return Build(digest(key, kept.ingredients), product, skipped, files, kept.dependencies)
+    return Build(
+        *(digest(key, kept.ingredients), product, skipped, files, kept.dependencies),
+        contents=digest(own_files(kept.ingredients, here, revision)),
+        uses_revision=bool(revision and uses_any(revision, used)),
+    )
 
 
 def _build_like(

@@ -82,6 +82,10 @@ class NativeBuild:
             self._flags = [flag for flag in self._flags if not _FAST_MATH.fullmatch(flag)]
         if any(flag.startswith("-flto") for flag in self._flags):  # The linker makes the sections.
             self._flags.insert(0, f"-falign-functions={LINE}")
+        if not recipe.inspection:  # A profile must show the revision's own lines.
+            # With these, equal code gives equal programs, whichever folder it was exported to.
+            spellings = sorted(recipe.variant.spellings.items())
+            self._flags += [f"-ffile-prefix-map={ours}={theirs}" for ours, theirs in spellings]
         self._commands: list[str] = []
         self._objects: list[str] = []
         self._used = list(recipe.variant.sources)

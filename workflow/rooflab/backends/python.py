@@ -45,7 +45,7 @@ class PythonBackend(Backend):
             why = f"there is no interpreter '{options.interpreter}'."
             raise PointFailure("skipped", f"{why} A path starts at the folder of the YAML file.")
         arguments = recipe.kernel.arguments
-        build = {
+        build: dict[str, object] = {
             "harness": runtime.library,
             "listing": str(listing),
             "obstacle": str(obstacle),
@@ -61,6 +61,10 @@ class PythonBackend(Backend):
             "intents": {a.name: "scalar" if a.value else a.intent for a in arguments},
             "returns": recipe.kernel.returns is not None,
         }
+        if revision := variant.revision:
+            exported = revision.place(Path(revision.repository))
+            results = Path(revision.folder).parents[1]
+            build["revision"] = revision.repository, str(exported), str(results)
         description.write_text(json.dumps(build))
         program = (python, "-B", str(_SHIM), str(description))  # -B: leave no files behind.
         env = os.environ | variant.env

@@ -36,10 +36,12 @@ if TYPE_CHECKING:
         returns_nothing,
         signature_of,
     )
+    from rooflab.backends.python_revision import RevisionFinder
 else:
     sys.path.insert(0, _HERE := str(Path(__file__).resolve().parent))
     from python_arrays import from_numpy, kind_of, kind_taken, to_numpy
     from python_binding import Binding, Mismatch, bind, by_output, returns_nothing, signature_of
+    from python_revision import RevisionFinder
 
     sys.path[:] = [path for path in sys.path if path != _HERE]  # It must not hide the user's files.
 
@@ -239,6 +241,8 @@ class _Variant:
 
 
 def _import(build: dict[str, Any]) -> Any:
+    if "revision" in build:
+        RevisionFinder(*build["revision"]).install()
     # The folder comes last, so that a variant's file may be named numpy.py.
     sys.path.append(str(Path(build["source"]).parent) if build["source"] else build["folder"])
     if not build["source"]:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from rooflab.core.errors import Location
 
 AXES = ("kernel", "variant", "precision", "threads", "ranks", "compiler", "flags", "cache")
+REVISION, WORKTREE = "revision", "worktree"
+"""The axis of git revisions, which a point has only if it is swept, and its default value."""
 MACHINE_NAMES = ("cores", "L1", "L2", "L3")
 CONTEXT_NAMES = ("threads", "ranks", "itemsize", *MACHINE_NAMES)
 """What every expression of a kernel may use, beside the parameters."""

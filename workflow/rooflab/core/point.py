@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from rooflab.core.names import AXES
+from rooflab.core.columns import PREFIX
+from rooflab.core.names import AXES, REVISION
 from rooflab.core.types import TYPES
 
 Value = int | float | str
@@ -30,17 +31,21 @@ class Point:
     cache: str
     parameters: dict[str, Value]
     tunables: dict[str, Value]
+    revision: str | None = None
 
     def __hash__(self) -> int:
         settings = frozenset(self.parameters.items()), frozenset(self.tunables.items())
-        built_with = self.precision, self.compiler, self.flags
+        built_with = self.precision, self.compiler, self.flags, self.revision
         return hash((self.kernel, self.variant, built_with, self.threads, self.ranks, settings))
 
     @property
     def coordinates(self) -> dict[str, Value]:
         """The value of every axis that this point has."""
         built_in = {axis: value for axis in AXES if (value := getattr(self, axis)) is not None}
-        return built_in | self.parameters | self.tunables
+        own = self.parameters | self.tunables
+        if self.revision is not None:
+            built_in[PREFIX * (REVISION in own) + REVISION] = self.revision
+        return built_in | own
 
     @property
     def problem(self) -> tuple[object, ...]:

@@ -54,6 +54,11 @@ class Workspace:
         return shared.joinpath("shards", *map(str, self.shard)) if self.shard else shared
 
     @property
+    def exports(self) -> Path:
+        """The files of git revisions. They are watched as the user's are, so are not in `work`."""
+        return self.results.resolve() / ".revisions"
+
+    @property
     def probe_request(self) -> Path:
         return self.work / "probe-request.json"
 

@@ -10,6 +10,7 @@ from typing import Self
 
 from rooflab.backends.dependencies import UNKNOWN, Surroundings
 from rooflab.backends.process import ProcessSupervisor
+from rooflab.backends.revisions import UNAFFECTED, leak, uses_any
 from rooflab.backends.runtime import prepare_runtime
 from rooflab.backends.tracing import Trace
 from rooflab.core.point import Point
@@ -148,6 +149,7 @@ class Evaluator:
                 yield point, check
                 continue
             found = own.dependencies()
+            check = self._of_revision(point, check, own)
             if check.status in ("crashed", "timeout") and own.may_fail_by_chance:
                 found["unobserved:the cause of its failure"] = UNKNOWN
             if (why := own.obstacle) and point.variant not in self._unobserved:
@@ -159,6 +161,18 @@ class Evaluator:
             inputs, answers = map(self._user_code.dependencies, (kernel.inputs, kernel.reference))
             observed = found, inputs, answers or reference.dependencies()
             yield point, self.records.keep_check(point, check, observed)
+
+    def _of_revision(self, point: Point, check: Check, trace: Trace) -> Check:
+        """What the processes read must show that they ran the revision's code."""
+        recipe = self.plan.recipe(point)
+        if (revision := recipe.variant.revision) is None:
+            return check
+        read = dict.fromkeys(use.path for use in trace.uses() if use.letter in "rxu")
+        if why := leak(revision, read, is_build=False):
+            return Check(check.created, "build_failed", why, scalars=check.scalars)
+        if trace.obstacle or self.builds.of(recipe).uses_revision or uses_any(revision, read):
+            return check
+        return replace(check, message=f"{check.message} {UNAFFECTED}".lstrip())
 
     def _begun(self, point: Point) -> Timing | None:
         return self.records.recall(self.records.timing_path(point, is_partial=True), Timing)

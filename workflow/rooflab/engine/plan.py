@@ -9,6 +9,7 @@ from functools import cached_property
 from rooflab.backends.base import Recipe
 from rooflab.backends.builds import backend_of
 from rooflab.backends.process import Limits
+from rooflab.backends.revisions import Relocation
 from rooflab.core.errors import RooflabError
 from rooflab.core.point import Point, Value
 from rooflab.core.units import show_bytes
@@ -120,7 +121,20 @@ class Plan:
 
     def recipe(self, point: Point) -> Recipe:
         built_with = (point.precision, point.compiler, point.flags, point.tunables)
-        return Recipe(self.kernel(point), self.variant(point), *built_with)
+        recipe = Recipe(self.kernel(point), self.variant(point), *built_with)
+        if revision := self.request.experiment.revisions.get(point.revision or ""):
+            key = point.kernel, point.variant, revision.name, point.flags
+            if key not in self._relocated:
+                moved = Relocation(recipe.variant, revision)
+                flags = moved.flags(point.flags)
+                self._relocated[key] = moved.variant(), flags
+            variant, flags = self._relocated[key]
+            return replace(recipe, variant=variant, flags=flags)
+        return recipe
+
+    @cached_property
+    def _relocated(self) -> dict[object, tuple[Variant, str | None]]:
+        return {}
 
     def reference_recipe(self, point: Point) -> Recipe | None:
         kernel = self.kernel(point)
@@ -133,7 +147,7 @@ class Plan:
     def reference_point(self, point: Point) -> Point:
         """A variant that is the reference runs in fp64, on one thread of one rank."""
         variant = self.kernel(point).reference_variant or point.variant
-        alone = replace(point, variant=variant, precision="fp64", threads=1, ranks=1)
+        alone = replace(point, variant=variant, precision="fp64", threads=1, ranks=1, revision=None)
         return replace(alone, compiler=DEFAULT_COMPILER, flags=DEFAULT_FLAGS, tunables={})
 
     def compared(self, point: Point) -> "Plan | None":
@@ -176,6 +190,7 @@ class Plan:
         variant = self.variant(point)
         return (
             (point.precision, point.cpus) == (default_precision(self.kernel(point)), 1)
+            and point.revision not in self.request.experiment.revisions
             and point.compiler in (None, DEFAULT_COMPILER)
             and point.flags in (None, DEFAULT_FLAGS)
             and point.tunables == default_tunables(variant, point.scope(self.machine.scope))

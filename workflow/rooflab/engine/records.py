@@ -16,6 +16,7 @@ from rooflab.backends.builds import backend_of
 from rooflab.backends.dependencies import UNKNOWN, Dependencies, Surroundings, merge
 from rooflab.backends.environment import inherited_settings
 from rooflab.backends.gpu_errors import OUT_OF_GPU_MEMORY
+from rooflab.backends.revisions import own_files
 from rooflab.core.digest import contents_digest, digest, file_digests
 from rooflab.core.errors import changed_during_run
 from rooflab.core.files import read_cached, write_json
@@ -117,6 +118,14 @@ class Records:
         key = digest(key, "too slow") if check.slower_than else key
         self.keep(point, self._path("checks", key, names), check)
         return check
+
+    def files_read(self, point: Point) -> str:
+        """Equal if the checks of two points read equal files, from whichever revision."""
+        names, revision = self.checks[point].dependencies, self._plan.recipe(point).variant.revision
+        found = self._load(names[0]) if names else None
+        return digest(
+            own_files({"unobserved:": ""} if found is None else found, self._here, revision)
+        )
 
     def dependencies(self) -> Dependencies:
         """Of all the builds and records that this run has used."""
@@ -286,6 +295,7 @@ class Records:
             (self.problem(point), self._builds.of(recipe).identity),
             (point.variant, point.compiler, point.threads, self._environment | recipe.variant.env),
             backend_of(recipe.variant).identify_run(recipe, point, self._plan.scope(point)),
+            *([recipe.variant.revision.name] if recipe.variant.revision else []),
         )
 
 

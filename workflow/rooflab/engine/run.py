@@ -3,15 +3,13 @@
 import importlib.metadata
 import logging
 import platform
-import shutil
-import subprocess
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from rooflab.backends.builds import backend_of
 from rooflab.backends.environment import inherited_settings
 from rooflab.core.files import write_atomically
+from rooflab.core.git import Repository
 from rooflab.core.point import Point
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.model_budget import ModelBudget
@@ -135,13 +133,7 @@ def _provenance(evaluator: Evaluator) -> Provenance:
     yaml = dict(experiment.yaml)
     for kernel in experiment.kernels.values():
         yaml |= kernel.yaml
-    return Provenance(versions, _commit(evaluator.workspace.root), inherited_settings(), yaml)
-
-
-def _commit(folder: Path) -> str | None:
-    """The commit of the workspace, if it is in git."""
-    if not shutil.which("git"):
-        return None
-    options = ("--always", "--abbrev=40", "--exclude=*", "--dirty= (with changes)")
-    done = subprocess.run(["git", "describe", *options], cwd=folder, capture_output=True, text=True)
-    return done.stdout.strip() or None
+    repository = Repository.holding(evaluator.workspace.root)
+    commits = {name: revision.commit for name, revision in experiment.revisions.items()}
+    state = repository.state() if repository else None
+    return Provenance(versions, state, inherited_settings(), yaml, commits)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rooflab.backends.builds import backend_of
@@ -16,19 +17,32 @@ def find_twins(points: Sequence[Point], runners: Runners, records: Records) -> l
     """The points in sets that have the same code, libraries, arguments, environment and CPUs."""
     found: list[list[Point]] = []
     for alike in grouped(points, lambda point: _circumstances(point, runners, records)).values():
-        found += grouped(alike, lambda p: _code(p, runners)).values() if alike[1:] else [alike]
+        if not alike[1:]:
+            found.append(alike)
+            continue
+        # Revisions of equal files are twins even if the path of an export got into the program.
+        by_files = grouped(alike, lambda point: _files(point, runners)).values()
+        by_code = grouped(by_files, lambda same: _code(same[0], runners)).values()
+        found += ([point for same in twins for point in same] for twins in by_code)
     return found
+
+
+def _files(point: Point, runners: Runners) -> object:
+    return replace(point, revision=None), runners.builds.of(runners.plan.recipe(point)).contents
 
 
 def _circumstances(point: Point, runners: Runners, records: Records) -> str:
     """The check has observed which libraries and other files the processes read."""
     plan, variant, check = runners.plan, runners.plan.variant(point), records.checks[point]
     tolerance = variant.tolerance and (variant.tolerance.rtol, variant.tolerance.atol)
+    has_revisions = bool(plan.request.experiment.revisions)
+    read = records.files_read(point) if has_revisions else check.dependencies[:1]
+    recipe = plan.recipe(replace(point, revision=None))
     return digest(
         (records.problem(point), point.cache, point.threads, point.ranks),
-        (variant.env, variant.folder, variant.device, check.dependencies[:1]),
+        (variant.env, variant.folder, variant.device, read),
         (check.status, variant.accumulate, tolerance),
-        backend_of(variant).identify_run(plan.recipe(point), point, plan.scope(point)),
+        backend_of(variant).identify_run(recipe, point, plan.scope(point)),
     )
 
 

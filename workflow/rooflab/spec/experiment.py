@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from rooflab.core.errors import Location, suggestion
-from rooflab.core.names import AXES, CONTEXT_NAMES, require_experiment_name, require_free
+from rooflab.core.names import AXES, CONTEXT_NAMES, REVISION, require_experiment_name, require_free
 from rooflab.core.workspace import Workspace
 from rooflab.spec.document import Node, node_of, read_document, source_text
 from rooflab.spec.expression import Expression
@@ -16,6 +16,7 @@ from rooflab.spec.model_key import parse_model, verifying_blocks
 from rooflab.spec.objects import CONFIG_IN_FORCE, Axis, Config, Experiment, Kernel
 from rooflab.spec.projection import projected_machines
 from rooflab.spec.resources import parse_resources
+from rooflab.spec.revisions import parse_git, with_revisions
 from rooflab.spec.scaling import parse_scaling
 from rooflab.spec.schema import validate
 from rooflab.spec.values import expression, expressions, optional_expression
@@ -43,7 +44,7 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
     kernels = _kernels(workspace, node.get("kernel"), name)
     parameters = {key for kernel in kernels.values() for key in kernel.parameters}
     tunables = {key for k in kernels.values() for v in k.variants.values() for key in v.tunables}
-    axes = {*AXES, *parameters, *tunables}
+    axes = {*AXES, REVISION, *parameters, *tunables}
 
     derive = expressions(node.get("derive", {}))
     blocks = node.get("sweep", {}).as_list()
@@ -60,7 +61,7 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
             condition.require_names({*axes, *derive, *CONTEXT_NAMES})
         if model and model.verify:
             _require_axes(node["model"]["predict"].as_list()[0], axes, derive)
-    return Experiment(
+    experiment = Experiment(
         name=name,
         settings=tuple(sorted(parameters | tunables)),
         description=node.get("description", "").text,
@@ -84,7 +85,9 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
         resources=parse_resources(node.get("resources")),
         project=projected_machines(workspace, node),
         model=model,
+        git=parse_git(node.get("git", {})),
     )
+    return with_revisions(workspace, experiment)
 
 
 def _printed_metrics(kernels: dict[str, Kernel]) -> set[str]:

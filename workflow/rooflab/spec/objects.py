@@ -1,8 +1,11 @@
 """The frozen objects that users' files become. Importing them costs no YAML or schema library."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from rooflab.core.errors import Location
+from rooflab.core.git import Commit
+from rooflab.core.names import REVISION
 from rooflab.core.point import Scope
 from rooflab.spec.command import Command
 from rooflab.spec.expression import Expression
@@ -152,6 +155,30 @@ class Project:
 
 
 @dataclass(frozen=True)
+class GitKey:
+    """An experiment's `git`. The paths are absolute, and without links."""
+
+    repository: str | None = None
+    keep: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A value of the `revision` axis. Its files are exported to `folder`, which mirrors `root`."""
+
+    name: str
+    commit: Commit
+    repository: str
+    root: str
+    folder: str
+    kept: tuple[str, ...] = ()
+    """Files that are copied into it from the working tree."""
+
+    def place(self, path: Path) -> Path:
+        return self.folder / path.relative_to(self.root)
+
+
+@dataclass(frozen=True)
 class Variant:
     """Holds what it inherits from its kernel too: function, work, accumulator and tolerance."""
 
@@ -184,6 +211,10 @@ class Variant:
     project: Project | None = None
     packages: tuple[str, ...] = ()
     """As pkg-config names them."""
+    revision: Revision | None = None
+    """If its paths have been changed to lead to a git revision."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """For folders of that revision, the names that a build of the working tree knows them by."""
 
     @property
     def gives_outputs(self) -> bool:
@@ -269,6 +300,14 @@ class Experiment:
     resources: Resources = field(default_factory=Resources)
     project: tuple["Hardware", ...] = ()
     model: ModelKey | None = None
+    git: GitKey = GitKey()
+    revisions: dict[str, Revision] = field(default_factory=dict)
+    """By their values on the axis, in the order of the sweep. The working tree is not one."""
+
+    @property
+    def names_revision(self) -> bool:
+        """Whether `revision` is the user's own parameter, tunable or imported column."""
+        return bool(self.imports) or REVISION in (*self.settings, *self.derive)
 
 
 @dataclass(frozen=True)

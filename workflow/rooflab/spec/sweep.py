@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from rooflab.core.names import AXES
+from rooflab.core.names import AXES, REVISION
 from rooflab.core.point import Point, Scope, Value
 from rooflab.core.types import FOLLOW_PRECISION, TYPES
 from rooflab.spec import axes
@@ -120,6 +120,9 @@ class _Product:
         self._tunables = list(variant.tunables)
         self._parameters = [key for key in defaults if key not in (*AXES, *variant.tunables)]
         self._text = _TEXT_AXES | {key for key, setting in settings.items() if setting.is_text}
+        self._has_revision = REVISION in block and not experiment.names_revision
+        if self._has_revision:
+            self._axes[REVISION], self._text = block[REVISION], self._text | {REVISION}
         self._uses = {
             key: set() if key in self._text else axes.names_used(axis)
             for key, axis in self._axes.items()
@@ -160,6 +163,7 @@ class _Product:
             **{axis: scope.get(axis) for axis in AXES},  # type: ignore[arg-type]
             parameters={key: scope[key] for key in self._parameters},
             tunables={key: scope[key] for key in self._tunables},
+            revision=scope[REVISION] if self._has_revision else None,
         )
 
     def _values(self, key: str, scope: Scope) -> list[Value]:

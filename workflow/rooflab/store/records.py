@@ -7,6 +7,7 @@ migration in `store.py`.
 
 from dataclasses import dataclass, field
 
+from rooflab.core.git import Commit
 from rooflab.core.point import Point
 from rooflab.spec.layout import Work
 from rooflab.spec.modeling import Modeling
@@ -58,6 +59,8 @@ class Provenance:
     commit: str | None
     environment: dict[str, str]
     yaml: dict[str, str]
+    revisions: dict[str, Commit] = field(default_factory=dict)
+    """The commit of each value on the `revision` axis, in the order of the sweep."""
 
 
 @dataclass(frozen=True)

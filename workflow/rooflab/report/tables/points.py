@@ -13,7 +13,7 @@ from rooflab.analysis.gpu import GpuKernel
 from rooflab.analysis.projection import ProjectedTime, Projection
 from rooflab.analysis.results import Results, Row
 from rooflab.core.columns import MIX_COLUMNS, PREFIX, SAMPLE_COLUMNS, SUMMARY_COLUMNS, giving_way
-from rooflab.core.names import AXES
+from rooflab.core.names import AXES, REVISION
 from rooflab.core.point import Point
 from rooflab.core.statistics import Estimate
 
@@ -201,7 +201,8 @@ def _point_columns(results: Results, points: Iterable[Point]) -> pd.DataFrame:
     """Every table has the axes of the whole run, even those that its own points lack."""
     parameters = (name for row in results.rows for name in row.point.parameters)
     tunables = (name for row in results.rows for name in row.point.tunables)
-    axes = list(dict.fromkeys(["machine", *AXES, *parameters, *tunables]))
+    revision = [REVISION] * any(row.point.revision for row in results.rows)
+    axes = list(dict.fromkeys(["machine", *AXES, *revision, *parameters, *tunables]))
     return frame_of([{"machine": results.machine_name} | p.coordinates for p in points], axes)
 
 
