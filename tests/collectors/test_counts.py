@@ -2,8 +2,7 @@ import platform
 
 import pytest
 
-from rooflab.collectors import callgrind, counts
-from rooflab.collectors.subject import Unobserved
+from rooflab.collectors import callgrind, translation
 from tests.support import c_source, needs, only_on_x86, twice
 
 pytestmark = needs("valgrind", "addr2line")
@@ -18,6 +17,12 @@ SMALL_CACHES = {
         "DRAM": {"bandwidth": "500 GB/s"},
     },
 }
+
+
+@pytest.fixture(params=["binary translation", "Callgrind"][not on_x86 :])
+def tool(request, monkeypatch):
+    monkeypatch.setattr(translation, "is_available", lambda: request.param != "Callgrind")
+    return request.param
 
 
 def counted(lab, **experiment):
@@ -49,10 +54,10 @@ def test_daxpy_and_triad_match_their_closed_forms(lab):
     assert list(functions.counted_flops) == [2 * n] * 2 and functions.time_share.isna().all()
 
 
-def test_the_stencil_shows_its_layer_condition(lab):
+def test_the_stencil_shows_its_layer_condition(lab, tool):
     """Three planes of 70 by 70 fit in L3, but not in L2."""
     row = counted(lab, kernel="stencil", sweep={"n": 70, "variant": "plain"}).iloc[0]
-    assert row.counted_flops == row.flops
+    assert row.counted_flops == row.flops and tool in row.counts_source
     assert 24 < row.bytes_DRAM / 68**3 < 26.5
     assert 40 < row.bytes_L3 / 68**3 < 43
 
@@ -109,17 +114,20 @@ def test_a_wrong_declaration_is_pointed_out_and_set_up_is_left_out(lab):
     assert lab.records("counts") == before and len(before) == 1
 
 
-def test_without_valgrind_the_run_goes_on_and_says_so(lab, monkeypatch):
+def test_only_arm_needs_valgrind(lab, monkeypatch):
     monkeypatch.setattr(callgrind, "version", lambda: None)
     through_libm = "for (int64_t i = 0; i < n; i++) y[i] = __builtin_cbrt(8 * x[i] * x[i] * x[i]);"
     twice(
         lab, {"plain": {}, "libm": through_libm}, kernel={"tolerance": {"rtol": 1e-9}}, count=True
     )
     summary = counted(lab)
-    assert list(summary.status) == ["ok", "ok"] and summary.bytes_DRAM.isna().all()
-    assert all("Valgrind is missing" in note for note in summary.count_notes)
-    # What a library does cannot be known, and must not pass for nothing.
-    assert list(summary.counted_flops.fillna(-1)) == [100 if on_x86 else -1, -1]
+    assert list(summary.status) == ["ok", "ok"]
+    if on_x86:
+        assert summary.counted_flops[0] == 100 and summary.counted_flops[1] > 1000
+        assert summary.bytes_DRAM.notna().all()
+    else:  # What cannot be known must not pass for nothing.
+        assert all("Valgrind is missing" in note for note in summary.count_notes)
+        assert summary.counted_flops.isna().all() and summary.bytes_DRAM.isna().all()
 
 
 def test_work_in_another_process_is_not_passed_over(lab):
@@ -149,13 +157,7 @@ MOVED = {
 
 @only_on_x86
 @needs("gcc", "clang")
-def test_string_instructions_count_all_their_bytes(lab, monkeypatch):
-    """The one that is spelled as bytes gets no counter, and is left to Callgrind."""
-
-    def no_simulation(*_):
-        raise Unobserved("This test needs none.")
-
-    monkeypatch.setattr(counts, "simulated_traffic", no_simulation)
+def test_string_instructions_count_all_their_bytes(lab):
     variants = {}
     for name, (body, _) in MOVED.items():
         lab.source(f"{name}.c", c_source(f"{body} y[0] = 2 * x[0];", STRINGS))

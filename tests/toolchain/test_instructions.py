@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from rooflab.collectors.callgrind import geometry
+from rooflab.collectors.traffic import geometry
 from rooflab.toolchain import arm, loops
 from rooflab.toolchain.binary import Binary
 from tests.support import needs, only_on_x86
@@ -208,6 +208,6 @@ def test_what_iterations_hand_on(tmp_path, body, expected):
     "size", [128, 48 * 2**10, 1280 * 2**10, 30 * 2**20, 27_400_000, 300 * 2**20]
 )
 def test_a_simulated_cache_has_a_power_of_two_of_sets(size):
-    simulated, ways, line = map(int, geometry(size).split(","))
-    assert (simulated // ways // line).bit_count() == 1
-    assert simulated == pytest.approx(size, rel=0.035)
+    sets, ways = geometry(size)
+    assert sets.bit_count() == 1
+    assert 64 * sets * ways == pytest.approx(size, rel=0.035)

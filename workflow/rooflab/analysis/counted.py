@@ -67,7 +67,8 @@ class Counted:
 def describe(origin: Origin | None) -> str | None:
     if origin is None:
         return None
-    return f"{origin.method}, {origin.build} build{', approximate' * origin.approximate}"
+    method = f"{origin.method} by {origin.tool}" if origin.tool else origin.method
+    return f"{method}, {origin.build} build{', approximate' * origin.approximate}"
 
 
 def mix_of(tally: Tally) -> Mix:

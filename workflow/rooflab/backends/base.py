@@ -30,7 +30,7 @@ class Recipe:
     is_reference: bool = False
     """If so, it is built without fast-math."""
     inspection: str | None = None
-    """`lines` adds source lines and the vectorizer's remarks; `blocks` counters in each block."""
+    """`lines` adds source lines and the vectorizer's remarks."""
 
     @property
     def name(self) -> str:

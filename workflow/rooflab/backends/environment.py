@@ -97,11 +97,22 @@ def rank_binding(threads: int, cpus: Sequence[int], words: Sequence[str]) -> dic
     return dict.fromkeys(_RANK_AGENTS, _rank_agent()) | {"ROOFLAB_RANK_CPUS": " ".join(shares)}
 
 
+def preloading(library: str, env: Mapping[str, str]) -> dict[str, str]:
+    """The variable that loads the library before those that `env` already preloads."""
+    return {"LD_PRELOAD": f"{_plain_path(library)} {env.get('LD_PRELOAD', '')}".strip()}
+
+
+@cache
+def _plain_path(file: str) -> str:
+    """LD_PRELOAD cannot hold a path with a space or a colon, and Open MPI splits one at spaces."""
+    if " " not in file and ":" not in file:
+        return file
+    return f"/proc/{os.getpid()}/fd/{os.open(file, os.O_RDONLY)}"
+
+
 @cache
 def _rank_agent() -> str:
-    script = str(Path(__file__).with_name("bind_rank.sh"))
-    if " " in script:  # Open MPI splits the agent at spaces, and knows no quotes.
-        script = f"/proc/{os.getpid()}/fd/{os.open(script, os.O_RDONLY)}"
+    script = _plain_path(str(Path(__file__).with_name("bind_rank.sh")))
     return f"/bin/sh {script}" if shutil.which("taskset") else ""
 
 

@@ -38,7 +38,6 @@ from rooflab.spec.languages import (
 from rooflab.spec.objects import RETURN, Variant
 from rooflab.toolchain import fortran_signatures, remarks
 from rooflab.toolchain.alignment import LINE, align_sections
-from rooflab.toolchain.block_counters import with_counters
 from rooflab.toolchain.compilers import Compiler, compiler_name, find_compiler
 
 _NOT_PLAIN = re.compile(r"[<&]|\* ?\*|\] ?\[|Eigen")
@@ -262,14 +261,7 @@ class NativeBuild:
         options = [*self._options(language), *more, "-MD", "-MF", str(listing), "-MT", str(target)]
         if inspection:
             options += ["-gdwarf-4", *remarks.options(compiler)]  # Older Valgrinds fail on DWARF 5.
-        printed = ""
-        if inspection == "blocks":
-            assembly = target.with_suffix(".s")
-            printed = self._run(compiler, *options, "-S", source, "-o", str(assembly))
-            counted = with_counters(assembly.read_text(errors="surrogateescape"))
-            assembly.write_text(counted, errors="surrogateescape")
-            options, source = [], str(assembly)
-        printed += self._run(compiler, *options, "-c", source, "-o", str(target))
+        printed = self._run(compiler, *options, "-c", source, "-o", str(target))
         align_sections(target, starts_page=not self._objects or Path(source).stem == "shim")
         self._objects.append(str(target))
         self._note_used(_prerequisites(listing))

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from rooflab.collectors.traffic import LINE, geometry
 from rooflab.toolchain.program import Site
 
-LINE = 64
 _OPTIONS = """
     --tool=callgrind --quiet --vgdb=no --fair-sched=yes --instr-atstart=no --max-threads=5000
     --dump-instr=yes --dump-line=no --compress-pos=no --compress-strings=no
@@ -57,23 +57,15 @@ def command(folder: Path, first: int | None = None, last: int | None = None) -> 
     when it ends."""
     words = [str(shutil.which("valgrind")), *_OPTIONS.split(), f"--callgrind-out-file={folder}/%p"]
     if first and last:
-        caches = (f"--I1={geometry(2**16)}", f"--D1={geometry(first)}", f"--LL={geometry(last)}")
+        caches = (f"--I1={_shape(2**16)}", f"--D1={_shape(first)}", f"--LL={_shape(last)}")
         words += ["--cache-sim=yes", "--simulate-wb=yes", *caches]
     else:
         words.append("--collect-jumps=yes")
     return words
 
 
-def geometry(size: int) -> str:
-    """Size, ways and line. The number of sets must be a power of two, so the ways give way.
-
-    Large caches are indexed by physical address, which spreads strides that would collide in the
-    virtual addresses that Valgrind sees. More ways make up for some of that.
-    """
-    least_ways = 8 if size <= 2**17 else 16
-    lines = max(size // LINE, 2)
-    sets = 1 << max((lines // least_ways).bit_length() - 1, 0)
-    ways = round(lines / sets)
+def _shape(size: int) -> str:
+    sets, ways = geometry(size)
     return f"{sets * ways * LINE},{ways},{LINE}"
 
 

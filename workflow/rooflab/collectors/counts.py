@@ -1,117 +1,71 @@
-"""A point's `Counts`: its operations and traffic, in all and by part, and what limits them."""
+"""A kernel's `Counts`: the operations and the traffic of one call, in all and by part."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from rooflab.collectors.operations import Executed, Operations, count_operations, tally
-from rooflab.collectors.subject import Subject, Unobserved
-from rooflab.collectors.traffic import simulated_traffic
-from rooflab.store.counts import Counts, Origin, Remark, Tally
+from rooflab.backends.translator import TranslatedRun
+from rooflab.collectors import emulation, translation
+from rooflab.collectors.operations import Executed, Executions, executed
+from rooflab.collectors.subject import Subject, Target, Unobserved
+from rooflab.collectors.tallies import Evidence, counts_of
+from rooflab.collectors.traffic import Traffic
+from rooflab.store.counts import Counts, Remark, Tally
 from rooflab.toolchain import remarks
-from rooflab.toolchain.program import Place
+from rooflab.toolchain.code_map import Site
 
-_MOST_PARTS = 200
-_UNREADABLE = 0.001
-"""The share of instructions that may lie outside any file, as those of the vDSO do."""
 _HOT = 0.1
 
 
 def count_point(subject: Subject, caches: dict[str, int], cpu: int) -> Counts:
-    notes: list[str] = []
-    operations, traffic, origin, traffic_origin = None, {}, None, None
+    said: list[str] = []
     try:
-        operations = count_operations(subject, cpu)
-        origin = _operations_origin(operations, notes)
+        try:
+            evidence = _translated(subject, caches, cpu) if translation.is_available() else None
+        except translation.Untranslatable as why:
+            said, evidence = [str(why)], None
+        evidence = evidence or _emulated(subject, caches)
     except Unobserved as why:
-        notes.append(f"No operations were counted. {why}")
-        operations = None
-    try:
-        traffic = simulated_traffic(subject, caches)
-        traffic_origin = _traffic_origin(subject, operations, notes)
-    except Unobserved as why:
-        notes.append(f"No caches were simulated. {why}")
+        note = " ".join(["Nothing was counted.", *said, str(why)])
+        return Counts(time.time(), Tally(), notes=(note,), machine=subject.machine.identity)
+    return replace(counts_of(evidence, subject, caches), remarks=_remarks(subject, evidence.done))
 
-    def parts(name_of: Callable[[Place], str | None]) -> dict[str, Tally]:
-        return _tallies(operations, traffic, name_of)
 
-    return Counts(
-        created=time.time(),
-        total=parts(lambda _: "").get("", Tally()),
-        operations=origin,
-        traffic=traffic_origin,
-        notes=tuple(notes),
-        functions=parts(lambda place: place.function),
-        loops=parts(lambda place: place.loop),
-        machine=subject.machine.identity,
-        caches=caches if traffic else {},
-        remarks=_remarks(subject, operations.done) if operations else (),
+def _translated(subject: Subject, caches: dict[str, int], cpu: int) -> Evidence:
+    target = subject.timed
+
+    def start(run: TranslatedRun) -> None:
+        subject.records(target, "simulate", cpu, run.environment)
+
+    def own(file: str) -> str:
+        return target.program.site(file, 0)[0]
+
+    tool = translation.Translation(start, subject.runtime, subject.point.variant, own)
+    executions = tool.count(2 * subject.seconds + subject.schedule.warm_up * subject.seconds)
+    return _evidence(target, executions, lambda: tool.simulate(caches), translation.TOOL)
+
+
+def _emulated(subject: Subject, caches: dict[str, int]) -> Evidence:
+    target, dump = subject.emulated
+    executions = emulation.executions(dump, target.program.instruction)
+    return _evidence(
+        target, executions, lambda: emulation.traffic(subject.simulation, caches), emulation.TOOL
     )
 
 
-def _operations_origin(operations: Operations, notes: list[str]) -> Origin:
-    done = operations.done
-    for each in done:
-        if each.instruction and not each.instruction.is_known:
-            raise Unobserved(f"Instructions such as '{each.instruction.name}' are not handled yet.")
-    unread = sum(each.count for each in done if not each.instruction)
-    if unread > _UNREADABLE * sum(each.count for each in done):
-        raise Unobserved("It runs code that is in no file, as a JIT compiler makes.")
-    if unread:
-        notes.append(
-            f"The work of {unread:.0f} instructions is left out: their code is in no file."
-        )
-    if is_masked := any(each.instruction and each.instruction.is_masked for each in done):
-        notes.append(
-            "Masked vector instructions count with all their lanes: the FLOPs are at most so many."
-        )
-    if not operations.widths_hold:
-        notes.append(
-            "The vector width is not known: Valgrind ran other code than was timed, since it has "
-            "no AVX-512 or SVE."
-        )
-    return Origin("counted", operations.build, is_masked)
-
-
-def _traffic_origin(subject: Subject, operations: Operations | None, notes: list[str]) -> Origin:
-    if is_shared := subject.point.threads > 1:
-        notes.append(
-            "The threads took turns in one simulated set of caches: the traffic is approximate."
-        )
-    done = operations.done if operations else []
-    names = (each.instruction.name for each in done if each.instruction and each.instruction.stored)
-    if streams := any(name.startswith(("movnt", "vmovnt", "stnp")) for name in names):
-        notes.append(
-            "Streaming stores are simulated as plain ones: the traffic is at most so much."
-        )
-    return Origin("simulated", subject.emulated[0].name, is_shared or streams)
-
-
-def _tallies(
-    operations: Operations | None,
-    traffic: dict[str, Counter[Place]],
-    name_of: Callable[[Place], str | None],
-) -> dict[str, Tally]:
-    """The largest functions or loops. If a build inlined one, its figures for it are missing."""
-    done: dict[str | None, list[Executed]] = defaultdict(list)
-    for each in operations.done if operations else ():
-        done[name_of(each.place)].append(each)
-    served: dict[str | None, dict[str, float]] = defaultdict(lambda: dict.fromkeys(traffic, 0))
-    for level, amounts in traffic.items():
-        for place, amount in amounts.items():
-            if not place.is_harness:
-                served[name_of(place)][level] += amount
-    found = {}
-    for name in filter(lambda name: name is not None, {**done, **served}):
-        part = tally(done[name]) if name in done else Tally()
-        if operations and not operations.widths_hold:
-            part = replace(part, widths=None)
-        first = part.traffic if operations and operations.is_whole else {}
-        found[str(name)] = replace(part, traffic=first | served.get(name, {}))
-    largest = sorted(found, key=lambda name: -(found[name].instructions or 0))[:_MOST_PARTS]
-    return {name: found[name] for name in largest}
+def _evidence(
+    target: Target, executions: Executions, simulate: Callable[[], Traffic[Site]], tool: str
+) -> Evidence:
+    program = target.program
+    try:
+        traffic, notes = simulate().by(program.place), []
+    except Unobserved as why:
+        traffic, notes = None, [f"No caches were simulated. {why}"]
+    places = {site: program.place(site) for site in executions.counts}
+    done = executed(executions, places, (("", code) for code in program.own_code.values()))
+    return Evidence(done, traffic, tool, notes, target.name)
 
 
 def _remarks(subject: Subject, done: list[Executed]) -> tuple[Remark, ...]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from rooflab.collectors import traffic
+from rooflab.collectors import emulation
 from rooflab.collectors.subject import Subject, Unobserved
 from rooflab.core.errors import shorten
 from rooflab.store.counts import OPENMP, Edge, Line, Phase, Profile, Regions, Span
@@ -60,7 +60,7 @@ def with_counts(profile: Profile, subject: Subject, caches: dict[str, int]) -> P
     """Adds the calls, and each line's executions and misses."""
     try:
         target, dump = subject.emulated
-        first, last = traffic.misses(subject, caches)
+        first, last = emulation.misses(subject, caches)
     except Unobserved as why:
         return replace(profile, notes=(*profile.notes, f"No calls or misses were counted. {why}"))
     executions: dict[tuple[str, int] | None, int] = {}

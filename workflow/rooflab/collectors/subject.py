@@ -30,7 +30,7 @@ PATIENCE = 10
 """An inspecting run may take this many times `measure.timeout`."""
 _LEAST_SLOWDOWN = 20
 # Threads that spin while they wait would have their spinning counted.
-_NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
+NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 # By architecture: the newest target that Valgrind runs, and the flags that choose it.
 _PORTABLE = {
     "x86_64": ("x86-64-v3", ("-march=x86-64-v3", "-mno-avx512f")),
@@ -69,7 +69,7 @@ class Subject:
         self.point, self.variant, self.data, self.machine = point, recipe.variant, data, machine
         self._recipe, self.seconds, self._work, self._timeout = recipe, seconds, work, timeout
         self.schedule = schedule
-        self._runtime = prepare_runtime(work)
+        self.runtime = prepare_runtime(work)
         self._made: dict[object, object] = {}
 
     @property
@@ -79,7 +79,7 @@ class Subject:
     def build(self, name: str, inspection: str, flags: tuple[str, ...] = ()) -> Target:
         variant = replace(self.variant, extra_flags=(*self.variant.extra_flags, *flags))
         recipe = replace(self._recipe, variant=variant, inspection=inspection)
-        built = obtain_build(recipe, self.machine.identity, self._work, self._runtime)
+        built = obtain_build(recipe, self.machine.identity, self._work, self.runtime)
         if built.product is None:
             said = built.failure.message.splitlines() if built.failure else []
             why = next((line for line in said if "rror" in line), "".join(said[:1]))
@@ -89,17 +89,27 @@ class Subject:
             name, command, _program(command[0], built.identity), built.product.used_to_build
         )
 
-    def records(self, target: Target, mode: str, cpu: int | None = None) -> list[str]:
-        """Of a run on the real CPUs: as it is timed, or with all its threads on one `cpu`."""
+    def records(
+        self,
+        target: Target,
+        mode: str,
+        cpu: int | None = None,
+        tool: Callable[[dict[str, str]], dict[str, str]] | None = None,
+    ) -> list[str]:
+        """Of a run on the real CPUs: as it is timed, or with all its threads on one `cpu`.
+
+        Given the run's environment, `tool` returns the variables that load it.
+        """
         cpus = self.machine.cpus[: self.point.threads] if cpu is None else (cpu,)
         env = kernel_environment(self.point.threads, cpus * (cpu is None), self.variant.env)
-        env |= {} if cpu is None else _NO_SPINNING
+        env |= {} if cpu is None else NO_SPINNING
+        env |= tool(env) if tool else {}
         finished, records = self._run(target.command, mode, env, cpus)
         self._require_success(finished, f"The run to {mode} it")
         return records
 
     def hits(self, target: Target, mode: str, cpu: int | None = None) -> Counter[Site]:
-        """The samples, or the counters that are not zero."""
+        """The samples."""
         found: Counter[Site] = Counter()
         for record in self.records(target, mode, cpu):
             count, address, file = record.split(" ", 2)
@@ -150,7 +160,7 @@ class Subject:
         self, target: Target, first: int | None, last: int | None
     ) -> callgrind.Dump | None:
         """None if the code has an instruction that Valgrind does not know."""
-        env = kernel_environment(self.point.threads, (), self.variant.env) | _NO_SPINNING
+        env = kernel_environment(self.point.threads, (), self.variant.env) | NO_SPINNING
         with tempfile.TemporaryDirectory(prefix="rooflab-count-") as name:
             command = (*callgrind.command(Path(name), first, last), *target.command)
             finished, _ = self._run(command, "simulate" if last else "count", env, ())
@@ -165,7 +175,7 @@ class Subject:
     def _run(
         self, command: tuple[str, ...], mode: str, env: dict[str, str], cpus: tuple[int, ...]
     ) -> tuple[process.Finished, list[str]]:
-        with Scratch() as output, process.ProcessSupervisor(self._runtime) as supervisor:
+        with Scratch() as output, process.ProcessSupervisor(self.runtime) as supervisor:
             arguments = self.data.timing_arguments(
                 f"{mode}-{self.point.cache}", output, self.schedule
             )

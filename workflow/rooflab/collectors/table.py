@@ -7,13 +7,14 @@ from rooflab.collectors.base import Collector, Inspection
 from rooflab.collectors.counts import count_point
 from rooflab.collectors.gpu import NsightCounter
 from rooflab.collectors.profiles import sample_point, with_counts
+from rooflab.collectors.program_counts import count_program
 from rooflab.collectors.program_profile import sample_program
 from rooflab.spec.objects import Variant
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.machine import Machine
 from rooflab.toolchain import binary
 
-_METHOD = 2
+_METHOD = 3
 """Raise this when a change to counting or sampling could change a stored record."""
 
 
@@ -22,8 +23,6 @@ class _CpuCollector(Collector):
     """What the user is told of a variant that runs on a GPU."""
 
     def obstacle(self, variant: Variant, machine: Machine) -> str | None:
-        if variant.command and self.gives is Counts:
-            return "A whole program has no call to look inside."
         if variant.device == "gpu":
             return self.on_gpu
         if not binary.handles_this_machine():
@@ -44,6 +43,20 @@ class InstructionCounter(_CpuCollector):
         return count_point(inspection.subject, inspection.caches, cpu)
 
 
+class ProgramCounter(InstructionCounter):
+    needs_machine = True
+
+    def obstacle(self, variant: Variant, machine: Machine) -> str | None:
+        return super().obstacle(variant, machine) if variant.command else "It is a kernel."
+
+    def collect_alone(self, inspection: Inspection) -> Counts:
+        return count_program(inspection)
+
+    def collect(self, inspection: Inspection, so_far: Counts | Profile | None, cpu: int) -> Counts:
+        assert isinstance(so_far, Counts)
+        return so_far
+
+
 class Sampler(_CpuCollector):
     gives = Profile
     needs_machine = True
@@ -61,4 +74,4 @@ class Sampler(_CpuCollector):
         return with_counts(so_far, inspection.subject, inspection.caches)
 
 
-COLLECTORS: list[Collector] = [NsightCounter(), InstructionCounter(), Sampler()]
+COLLECTORS: list[Collector] = [NsightCounter(), ProgramCounter(), InstructionCounter(), Sampler()]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from rooflab.collectors import translation
 from rooflab.collectors.base import Collector, Inspection
 from rooflab.collectors.subject import Subject
 from rooflab.collectors.table import COLLECTORS
@@ -70,7 +71,8 @@ class _Job:
         self.tasks: list[_Task] = []
         if outcome.timing and outcome.work:
             self._seconds = statistics.median(outcome.timing.times)
-            self._caches = cache_sizes(run, outcome.point.threads, outcome.work.working_set or 0)
+            threads, size = outcome.point.threads * outcome.point.ranks, outcome.work.working_set
+            self._caches = cache_sizes(run, threads, size or 0, translation.is_available())
             for kind in self._wanted():
                 self._look_up(kind)
 

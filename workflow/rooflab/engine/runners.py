@@ -1,13 +1,11 @@
 """Runners for the points of a plan that have been built."""
 
-import os
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from rooflab.backends.base import Placement, Recipe
 from rooflab.backends.builds import backend_of
-from rooflab.backends.environment import places_threads
+from rooflab.backends.environment import places_threads, preloading
 from rooflab.backends.process import ProcessSupervisor
 from rooflab.backends.protocol import Runner
 from rooflab.backends.tracing import Trace
@@ -46,10 +44,9 @@ class Runners:
 
     def disturbed(self, runner: Runner, how: str) -> Runner:
         """The runner with `harness/disturb.c` preloaded. `how` is up, down or threads."""
-        library = _plain_path(self.supervisor.runtime.disturber)
-        preloaded = f"{library} {runner.env.get('LD_PRELOAD', '')}".strip()
+        added = preloading(self.supervisor.runtime.disturber, runner.env)
         # Binding a function at its first call would use up the threads' turns.
-        added = {"LD_PRELOAD": preloaded, "LD_BIND_NOW": "1", "ROOFLAB_DISTURB": how}
+        added |= {"LD_BIND_NOW": "1", "ROOFLAB_DISTURB": how}
         # It is not traced, since each of its many signals would stop it.
         return replace(
             runner, env={**runner.env, **added}, supervisor=runner.supervisor.tracing(None)
@@ -66,9 +63,3 @@ class Runners:
             point, plan.scope(point), supervisor, plan.limits, cpus, folder, plan.machine.nodes
         )
         return backend_of(recipe.variant).runner(recipe, product, at)
-
-
-@cache
-def _plain_path(file: str) -> str:
-    """LD_PRELOAD cannot hold a path with a space or a colon."""
-    return f"/proc/{os.getpid()}/fd/{os.open(file, os.O_RDONLY)}"

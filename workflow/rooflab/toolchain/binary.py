@@ -185,6 +185,13 @@ class Binary:
                     return int(first + found.start())
         return None
 
+    def address_of(self, offset: int) -> int:
+        """The address of the code at this offset in the file."""
+        for section in self._code.values():
+            if 0 <= offset - section["sh_offset"] < section["sh_size"]:
+                return int(offset - section["sh_offset"] + section["sh_addr"])
+        return offset
+
     def function_at(self, address: int) -> Symbol | None:
         before = bisect.bisect_right(self.functions, address, key=lambda symbol: symbol.start)
         last = self.functions[before - 1] if before else None

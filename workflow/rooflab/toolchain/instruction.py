@@ -43,3 +43,22 @@ class Instruction:
 
 Code = dict[int, Instruction]
 """Instructions by address, in order."""
+
+
+@dataclass(frozen=True)
+class MemoryOperand:
+    """The address is base + index * scale + displacement. Registers have their encoded numbers."""
+
+    base: int | None
+    index: int | None
+    scale: int
+    displacement: int
+    size: int
+    stores: bool
+    streams: bool = False
+    """It is a store that goes past the caches."""
+    is_repeated: bool = False
+    lanes: int = 0
+    """Of a gather or a scatter, whose index is a vector register."""
+    is_index_wide: bool = False
+    """Whether each lane of that register has 64 bits, and not 32."""

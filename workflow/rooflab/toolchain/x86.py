@@ -5,12 +5,13 @@ division, square root, reciprocal, minimum or maximum, and two for a fused multi
 """
 
 import re
+from functools import cache
 from typing import Any
 
 import iced_x86 as iced
 from iced_x86 import FlowControl, OpAccess, OpKind, RegisterExt
 
-from rooflab.toolchain.instruction import Instruction
+from rooflab.toolchain.instruction import Instruction, MemoryOperand
 
 _FLOATING = re.compile(
     r"v?(?:(?P<fma>fn?m(?:add|sub|addsub|subadd)\d*)|(?P<divide>div|sqrt)|(?P<dot>dp)"
@@ -51,20 +52,72 @@ def decode(code: bytes, address: int) -> Instruction:
     if _UNHANDLED.fullmatch(name):
         return Instruction(name, found.len, is_known=False)
     registers = [found.op_register(index) for index in range(found.op_count)]
-    vectors = filter(RegisterExt.is_vector_register, (*registers, found.memory_index))
-    bits = 8 * max(map(RegisterExt.size, vectors), default=0)
     is_zeroing = "xor" in name and registers[-1] == registers[-2] != iced.Register.NONE
     return Instruction(
         name,
         found.len,
         flow={"call": "call", "hlt": "return"}.get(name) or _FLOWS.get(found.flow_control, ""),
-        is_repeated=found.is_string_instruction
-        and (found.has_rep_prefix or found.has_repne_prefix),
+        is_repeated=_is_repeated(found),
         target=found.near_branch_target or None,
         fixed_address=found.ip_rel_memory_address if found.is_ip_rel_memory_operand else None,
-        **({} if is_zeroing else _arithmetic(name, bits, found.has_op_mask)),
-        **_data(found, name, bits),
+        **({} if is_zeroing else _arithmetic(name, _vector_bits(found), found.has_op_mask)),
+        **_data(found, name),
     )
+
+
+def may_have_flops(code: bytes) -> bool:
+    """Of a run of instructions. It is far faster than decoding them."""
+    return any(_may_have_flops(each.mnemonic) for each in iced.Decoder(64, code))
+
+
+@cache
+def _may_have_flops(mnemonic: int) -> bool:
+    name = _NAMES[mnemonic]
+    return bool(_UNHANDLED.fullmatch(name) or "flops" in _arithmetic(name, 0, False))
+
+
+def memory_operands(code: bytes) -> list[MemoryOperand]:
+    """Of one instruction. Stack slots, constants, global and thread-local scalars are left out,
+    since their addresses are fixed, and the first cache level keeps them."""
+    found, operands = iced.Decoder(64, code).decode(), []
+    for used in iced.InstructionInfoFactory().info(found).used_memory():
+        base, index = (r if r != iced.Register.NONE else None for r in (used.base, used.index))
+        is_fixed = index is None and base in (None, iced.Register.RSP, iced.Register.RIP)
+        is_wide = all(RegisterExt.size(r) not in (1, 4) for r in (used.base, used.index))
+        is_flat = used.segment not in (iced.Register.FS, iced.Register.GS)
+        size = iced.MemorySizeExt.size(found.memory_size)
+        if size and is_wide and is_flat and not is_fixed and used.access in (*_READS, *_WRITES):
+            operands.append(
+                MemoryOperand(
+                    None if base is None else RegisterExt.number(base),
+                    None if index is None else RegisterExt.number(index),
+                    used.scale,
+                    used.displacement_i64,
+                    size,
+                    stores=used.access in _WRITES,
+                    streams=used.access in _WRITES and "movnt" in _NAMES[found.mnemonic],
+                    is_repeated=_is_repeated(found),
+                    lanes=_lanes(found) if found.is_vsib else 0,
+                    is_index_wide=found.is_vsib64,
+                )
+            )
+    return operands
+
+
+def _is_repeated(found: iced.Instruction) -> bool:
+    return found.is_string_instruction and (found.has_rep_prefix or found.has_repne_prefix)
+
+
+def _vector_bits(found: iced.Instruction) -> int:
+    registers = (*map(found.op_register, range(found.op_count)), found.memory_index)
+    vectors = filter(RegisterExt.is_vector_register, registers)
+    return 8 * max(map(RegisterExt.size, vectors), default=0)
+
+
+def _lanes(found: iced.Instruction) -> int:
+    """A gather has as many lanes as its widest register has widest elements."""
+    widest = max(iced.MemorySizeExt.size(found.memory_size), 8 if found.is_vsib64 else 4)
+    return _vector_bits(found) // 8 // widest
 
 
 def _arithmetic(name: str, bits: int, is_masked: bool) -> dict[str, Any]:
@@ -96,16 +149,14 @@ def _operation(found: re.Match[str]) -> str:
     return next((name for name in ("fma", "add", "multiply", "divide") if groups.get(name)), "")
 
 
-def _data(found: iced.Instruction, name: str, bits: int) -> dict[str, Any]:
+def _data(found: iced.Instruction, name: str) -> dict[str, Any]:
     """The registers and the memory that it reads and writes."""
     info = iced.InstructionInfoFactory().info(found)
     reads, writes, popped = [], [], found.stack_pointer_increment
     data: dict[str, Any] = {"loaded": max(popped, 0), "stored": max(-popped, 0)}
     data["stored"] += 64 * (name == "clzero")  # It clears a cache line.
     address = [found.memory_base, found.memory_index]
-    size, lanes = iced.MemorySizeExt.size(found.memory_size), 1
-    if found.is_vsib:  # A gather has as many lanes as its widest register has widest elements.
-        lanes = bits // 8 // max(size, 8 if found.is_vsib64 else 4)
+    size, lanes = iced.MemorySizeExt.size(found.memory_size), _lanes(found) if found.is_vsib else 1
     for index in range(found.op_count):
         access = info.op_access(index)
         if found.op_kind(index) == OpKind.REGISTER:

@@ -1,11 +1,11 @@
 /* The modes that look inside one call, and leave its set-up out.
  *
- *   count      one call under Callgrind, or of a build with a counter in each basic block
- *   simulate   one call under Callgrind, with its caches as a timed call finds them
+ *   count      one call under the binary translator or Callgrind
+ *   simulate   the same, with its caches as a timed call finds them
  *   sample     calls as they are timed, for some seconds, noting where the CPUs are at each tick
  *   trace      one call of a build with its region markers on
  *
- * Each writes records that end in a null byte: "COUNT ADDRESS FILE" with the address as the file
+ * The last two write records that end in a null byte: "COUNT ADDRESS FILE" with the address as the file
  * has it, or for a trace "SECONDS THREAD BEGINS NAME". Every function's name starts with rooflab_,
  * which keeps it out of the results. */
 #define _GNU_SOURCE
@@ -26,16 +26,15 @@ enum { DUMP = 'C' << 24 | 'T' << 16, ZERO = DUMP + 1, START = DUMP + 4, STOP = D
 enum { ENOUGH_SAMPLES = 1000, MOST_SAMPLES = 1 << 20, MOST_MARKS = 1 << 20 };
 static const double SAMPLE_SECONDS = 2.5;
 
-extern uint64_t __start_rooflab_counters[] __attribute__((weak));
-extern uint64_t __stop_rooflab_counters[] __attribute__((weak));
-
-/* Valgrind's client request, as valgrind.h defines it. On a real CPU it does nothing. */
+/* Valgrind's client request, as valgrind.h defines it, and the binary translator's. On a real CPU they
+ * do nothing. */
 static void rooflab_request(uint64_t code) {
     volatile uint64_t words[6] = {code};
 #if defined(__x86_64__)
     uint64_t answer = 0;
     __asm__ volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
                      : "+d"(answer) : "a"(words) : "cc", "memory");
+    __asm__ volatile("nopl 0x666f6f72(%%rax)" : "+a"(code) : : "memory");
 #elif defined(__aarch64__)
     __asm__ volatile("mov x4, %0; ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51;"
                      "ror x12, x12, #61; orr x10, x10, x10" :: "r"(words) : "cc", "memory", "x3", "x4");
@@ -97,14 +96,11 @@ static void rooflab_count(struct rooflab_job *job, int warms_caches) {
     else if (warms_caches) rooflab_call_once(job);
     if (restores) rooflab_load_set(job, 0, 0);
     rooflab_before_calls(job);
-    for (uint64_t *counter = __start_rooflab_counters; counter < __stop_rooflab_counters; counter++) *counter = 0;
     rooflab_request(ZERO);
     job->kernel->rooflab_call(job->data, 1);
     rooflab_request(DUMP);
     rooflab_request(STOP);
     rooflab_leave_if_forked(job);
-    for (uint64_t *counter = __start_rooflab_counters; counter < __stop_rooflab_counters; counter++)
-        if (*counter) rooflab_report(job, (uintptr_t)counter, *counter);
     rooflab_after_calls(job);
 }
 
