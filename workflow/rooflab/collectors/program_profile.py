@@ -262,6 +262,8 @@ def _notes(
         )
     if not recording.may_stop:
         yield "This system forbids ptrace, so sleeping threads and Python functions were not seen."
+    if any(python_function(path) for _, (path, _) in recording.frames.values()):
+        return  # Its libraries are seldom the user's to compile.
     modules: Counter[str] = Counter()
     for name, part in parts.items():
         modules[part.module] += sum(part.threads.values()) * (name not in (OPENMP, MPI, MPI_START))

@@ -15,7 +15,7 @@ _MOST_STACKS = 5000
 _STARTS_THREADS = re.compile(r"_start|__libc_start_\w+|start_thread|_*clone3?|thread_start")
 # With a tail call, any other function of the C library may seem to be called by OpenMP.
 _WAITS = re.compile(r"_*(sched_yield|pthread_|syscall|clock_|gettimeofday|nanosleep|usleep|times)")
-_MPI_CALL = re.compile(r"(?:P?MPI|p?mpi|ompi)_([A-Za-z][a-z0-9_]*?)(?:_f08|_f)?_*")
+_MPI_CALL = re.compile(r"(?:P?MPI|p?mpi|ompi_mpi|ompi)_([A-Za-z][a-z0-9_]*?)(?:_f08|_f)?_*")
 
 
 @dataclass(frozen=True)

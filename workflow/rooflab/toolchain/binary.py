@@ -123,14 +123,18 @@ class Binary:
         first = bisect.bisect_left(entries, (symbol.start,))
         if not symbol.name or not (file := entries[first][3]):
             return ""
-        return _text(names, file) if len(self._files[symbol.name.partition(".")[0]]) > 1 else ""
+        files = self._files[symbol.name.partition(".")[0]]
+        is_copy_of_global = 0 in files and not files[file]
+        return _text(names, file) if len(files) > 1 and not is_copy_of_global else ""
 
     @cached_property
-    def _files(self) -> dict[str, set[int]]:
+    def _files(self) -> dict[str, dict[int, bool]]:
+        """For each name its files, and whether each has the function itself or only a copy."""
         entries, names = self._named._table
-        found = defaultdict(set)
+        found: dict[str, dict[int, bool]] = defaultdict(lambda: defaultdict(bool))
         for _, _, name, file in entries:
-            found[_text(names, name).partition(".")[0]].add(file)
+            plain, is_copy, _ = _text(names, name).partition(".")
+            found[plain][file] |= not is_copy
         return found
 
     @property
@@ -249,7 +253,8 @@ class Binary:
 
     def frames(self, addresses: Iterable[int]) -> dict[int, list[Frame]]:
         """The source of each address, and then of each call that it was inlined at."""
-        asked = b"".join(b"%#x\n" % address for address in addresses)
+        # When first asked, addr2line names an inlined static C++ function after the one around it.
+        asked = b"".join(b"%#x\n" % address * 2 for address in addresses)
         if not asked or not self.has_lines:
             return {}
         path = self.path if ".debug_line" in self._by_name else self._named.path
@@ -257,7 +262,7 @@ class Binary:
         lines = iter(_output([*self._symbolizer, "-a", "-i", "-f", "-e", path], asked))
         for line in lines:
             if re.fullmatch("0x[0-9a-f]+", line):
-                current = found.setdefault(int(line, 16), [])
+                current = found[int(line, 16)] = []
             elif place := re.match(r"(.+):([1-9]\d*)( \(.*\))?$", next(lines, "")):
                 current.append(Frame(place[1], int(place[2]), line))
         return found

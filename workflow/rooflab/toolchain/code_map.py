@@ -15,6 +15,7 @@ from rooflab.store.counts import MPI, OPENMP
 from rooflab.toolchain.binary import Binary, Frame, Symbol, demangled
 from rooflab.toolchain.instruction import Code, Instruction
 from rooflab.toolchain.loops import MachineLoop, machine_loops, predecessors
+from rooflab.toolchain.source_loops import loop_statement
 
 Site = tuple[str, int]
 """The path of an executable or a library, and an address as that file has it."""
@@ -184,8 +185,9 @@ class Module:
             return
         symbols = set(filter(None, map(self.symbol, asked)))
         asked |= {symbol.start for symbol in symbols}
-        # Nobody has the source of the C library at hand, and its debug file is slow to read.
-        found = {} if C_LIBRARY.match(self.name) else self.binary.frames(sorted(asked))
+        # Nobody has the source of these at hand, and their debug information is slow to read.
+        is_foreign = C_LIBRARY.match(self.name) or re.match(r"(lib)?python\d", self.name)
+        found = {} if is_foreign else self.binary.frames(sorted(asked))
         self._frames |= {address: found.get(address, []) for address in asked}
         names = {frame.function for frames in found.values() for frame in frames}
         new = list((names | {symbol.name for symbol in symbols}) - self._plain.keys())
@@ -260,7 +262,8 @@ class Module:
             sources, depth = {a: sources[a] for a in calls if calls[a] == call}, depth + 1
         first = min(tests or sources, key=lambda address: sources[address][depth].line)
         file, line, _ = sources[first][depth]
-        last = max(s[depth].line for s in sources.values() if s[depth].file == file)
+        body = [source[depth].line for source in sources.values() if source[depth].file == file]
+        line, last = loop_statement(file, line, body) or (line, max(body))
         regions = sum(bool(OUTLINED.search(f.function)) for f in sources[first][1 : depth + 1])
         function = self.calls(first)[depth - regions]
         return Loop(f"{function}:{line}", function, machine, os.path.normpath(file), line, last)

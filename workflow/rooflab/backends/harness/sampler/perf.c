@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 /* A ring of this size for each CPU is what Linux lets any user lock. */
-enum { RING_BYTES = 512 << 10, STACK_BYTES = 16 << 10, MOST_COUNTERS = 32 };
+enum { RING_BYTES = 512 << 10, MOST_COUNTERS = 32 };
 
 /* The registers that are asked for, and their DWARF numbers in the order in which they come. */
 #if defined(__x86_64__)
@@ -35,7 +35,7 @@ int open_rings(int pid, struct pollfd **waiting) {
     struct perf_event_attr event = {
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = period,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-        .sample_regs_user = REGISTER_MASK, .sample_stack_user = STACK_BYTES, .sample_id_all = 1,
+        .sample_regs_user = REGISTER_MASK, .sample_stack_user = COPIED_STACK, .sample_id_all = 1,
         .mmap = 1, .comm = 1, .comm_exec = 1, .task = 1, .watermark = 1, .wakeup_watermark = RING_BYTES / 3,
     };
     int cpus = sysconf(_SC_NPROCESSORS_CONF), trial = open_event(event, pid, -1, -1), has_failed = 0;
@@ -89,7 +89,7 @@ static void on_record(const struct perf_event_header *header) {
     if (header->type == PERF_RECORD_FORK) on_fork(header);
     if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
         struct process *process = thread_of(record->ids.pid, record->ids.tid)->process;
-        process->mapping_count = process->is_described = process->cut_stacks = process->is_stopped_to_sample = 0;
+        process->mapping_count = process->is_described = process->large_stacks = process->is_stopped_to_sample = 0;
         process->python = process->program = 0;
     }
     if (header->type == PERF_RECORD_MMAP) {

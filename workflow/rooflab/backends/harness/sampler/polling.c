@@ -51,7 +51,7 @@ static void on_sleep(struct thread *thread, char *call, int64_t interval) {
  * the time in the system. A process for which one of these matters is stopped instead. */
 static void choose_source(struct thread *thread, int has_perf) {
     struct process *process = thread->process;
-    int is_stopped = !has_perf || process->python || process->cut_stacks >= MANY_CUT_STACKS;
+    int is_stopped = !has_perf || process->python || process->large_stacks >= MANY_LARGE_STACKS;
     if (!is_stopped && !perf_sees_system) {
         if (now() - process->judged < JUDGING_INTERVAL) return;
         const char *text = read_proc(process->pid, thread->tid, "../../stat"); /* of all its threads */

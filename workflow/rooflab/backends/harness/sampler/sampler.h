@@ -13,7 +13,7 @@ enum { FP = 6, SP = 7, PC = 16, REGISTERS };
 #else
 enum { FP = 29, LR = 30, SP = 31, PC = 32, REGISTERS };
 #endif
-enum { MOST_FRAMES = 256, MANY_CUT_STACKS = 30 };
+enum { MOST_FRAMES = 256, COPIED_STACK = 16 << 10, MANY_LARGE_STACKS = 30 };
 
 struct registers {
     uint64_t value[REGISTERS], known; /* `known` has a bit for each */
@@ -47,7 +47,7 @@ struct process {
     int64_t mappings_read;
     struct module *python;
     uint64_t python_shift;
-    int is_stopped_to_sample, cut_stacks; /* the second rises while over a quarter of them are cut */
+    int is_stopped_to_sample, large_stacks; /* the second rises while over a quarter are too large to copy */
     int64_t judged, user_ticks, system_ticks;
 };
 
@@ -70,7 +70,7 @@ struct memory {
 };
 
 struct frame { struct module *module; uint64_t address; };
-struct stack { struct frame frames[MOST_FRAMES]; int depth, is_whole; }; /* the innermost is first */
+struct stack { struct frame frames[MOST_FRAMES]; int depth, is_whole; uint64_t bytes; }; /* innermost first */
 
 enum activity { IN_USER_CODE, IN_SYSTEM, ASLEEP };
 

@@ -51,8 +51,10 @@ uint32_t capture_stack(struct thread *thread, const struct registers *registers,
         read_mappings(process);
         unwind(process, *registers, memory, &stack);
     }
-    if (memory->copy && process->cut_stacks < MANY_CUT_STACKS)
-        process->cut_stacks += !stack.is_whole && memory->was_too_short ? 3 : -(process->cut_stacks > 0);
+    if (registers->known >> FP & 1) { /* It is running. */
+        int is_large = stack.bytes > COPIED_STACK || (!stack.is_whole && memory->was_too_short);
+        process->large_stacks += is_large ? 3 * (process->large_stacks < 8 * MANY_LARGE_STACKS) : -(process->large_stacks > 0);
+    }
     if (!stack.depth) stack.frames[stack.depth++] = (struct frame){module_named(""), 0};
     if (registers->thread_pointer) thread->thread_pointer = registers->thread_pointer;
     if (!memory->copy) add_python_frames(process, thread->thread_pointer, memory, &stack);

@@ -248,7 +248,7 @@ static enum step search(struct cursor *cursor) { return (void)cursor, FAILED; }
 
 void unwind(struct process *process, struct registers registers, struct memory *memory, struct stack *stack) {
     struct cursor cursor = {process, memory, registers, {0}};
-    stack->depth = stack->is_whole = 0;
+    stack->depth = stack->is_whole = stack->bytes = 0;
     if (!locate(process, registers.value[PC], &cursor.frame)) return;
     const struct unwind_entry *last = 0;
     enum step result = MOVED;
@@ -261,4 +261,5 @@ void unwind(struct process *process, struct registers registers, struct memory *
         if (result == FAILED && !memory->was_too_short && searches++ < MOST_SEARCHES) result = search(&cursor);
     }
     stack->is_whole = result == AT_END;
+    stack->bytes = cursor.registers.value[SP] - registers.value[SP];
 }
