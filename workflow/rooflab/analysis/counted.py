@@ -7,6 +7,7 @@ from rooflab.analysis.roofline import ABOVE_ROOF, RoofPosition
 from rooflab.machine.roof import Roof
 from rooflab.spec.layout import Work
 from rooflab.store.counts import Counts, Origin, Tally
+from rooflab.store.timings import Timing
 
 _LANE_BITS = {"fp64": 64, "fp32": 32, "fp16": 16}
 _DISAGREES = 0.05
@@ -105,6 +106,19 @@ def filled(work: Work, tally: Tally) -> Work:
         ops=tally.integer_ops if work.ops is None else work.ops,
         bytes=tally.traffic.get("DRAM") if work.bytes is None else work.bytes,
     )
+
+
+def of_whole_program(counts: Counts, timing: Timing) -> Counts:
+    """Leaves out the total, unless it is all the work of the time that was measured."""
+    if not counts.is_complete:
+        return replace(counts, total=Tally())
+    if counts.operations and any(s.seconds != s.wall_seconds for s in timing.samples):
+        note = (
+            "The counts are of the whole process, and the time that it prints may be of a part. "
+            "So only its functions and loops have counted rates."
+        )
+        return replace(counts, total=Tally(), notes=(*counts.notes, note))
+    return counts
 
 
 def main_precision(tally: Tally) -> str | None:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rooflab.analysis.counted import Mix, mix_of
-from rooflab.core.groups import grouped
+from rooflab.analysis.diagnosis import Diagnosis
+from rooflab.analysis.roofline import RoofPosition
 from rooflab.core.statistics import Estimate
-from rooflab.store.counts import Counts, Edge, Profile, Tally
+from rooflab.store.counts import Counts, Edge, Part, Profile, Tally
 from rooflab.store.imported import Activity
 
 _Z = 1.96
@@ -19,7 +20,7 @@ _ACTIVITY_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Hotspot:
-    """A function without what it calls, or an outermost loop."""
+    """A function without what it calls, or a loop. `hotspots.py` fills in the later fields."""
 
     name: str
     share: Estimate | None
@@ -29,6 +30,23 @@ class Hotspot:
     gain_if_doubled: float | None = None
     gain_if_free: float | None = None
     """The speed-up of the whole call. It is None with several threads, or if it is unlimited."""
+    kind: str = "function"
+    """function, loop, or rest for the code of a function outside its loops."""
+    where: Part | None = None
+    time: Estimate | None = None
+    """Its wall time in one run or call, which is the time of its busiest thread."""
+    wall_share: float | None = None
+    threads: int | None = None
+    """How many threads, of all ranks, run it together. Their roof judges it."""
+    imbalance: float | None = None
+    flop_rate: Estimate | None = None
+    position: RoofPosition | None = None
+    level_bytes: float | None = None
+    """The traffic of `position.level`."""
+    traffic_intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    diagnosis: Diagnosis | None = None
+    note: str = ""
+    """Why some of these are missing."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +66,12 @@ class Breakdown:
     """Functions and loops are ordered by their time, largest first."""
     tree: tuple[CallNode, ...]
     profile: Profile | None
+    hot: tuple[Hotspot, ...] = ()
+    """The loops and functions to show. They do not overlap, and the longest is first."""
 
     @property
     def samples(self) -> int:
         return sum(self.profile.functions.values()) if self.profile else 0
-
-    @property
-    def finest(self) -> list[Hotspot]:
-        """The functions, with their loop nests in place of those that have several."""
-        loops = (loop for loop in self.loops if loop.mix.flops)
-        nests = grouped(loops, lambda loop: loop.name.rpartition(":")[0])
-        split = (own if len(own := nests.get(f.name, [])) > 1 else [f] for f in self.functions)
-        return [part for parts in split for part in parts]
 
     def share_with_callees(self, function: str) -> float:
         own = (part.share.value for part in self.functions if part.name == function and part.share)
@@ -128,7 +140,7 @@ def breakdown(profile: Profile | None, counts: Counts | None, threads: int) -> B
     def parts(samples: Mapping[str, int], tallies: Mapping[str, Tally]) -> tuple[Hotspot, ...]:
         found = []
         for name in sorted({**tallies, **samples}, key=lambda name: -samples.get(name, 0)):
-            share = _share(samples.get(name, 0), total) if total else None
+            share = share_of(samples.get(name, 0), total) if total else None
             gains = _gains(share.value) if share and threads == 1 else ()
             found.append(
                 Hotspot(name, share, calls.get(name), mix_of(tallies.get(name, Tally())), *gains)
@@ -191,7 +203,7 @@ def call_tree(edges: Sequence[Edge], samples: Mapping[str, int]) -> tuple[CallNo
     return tuple(nodes("", 1, 0))[:_MOST_NODES]
 
 
-def _share(samples: int, total: int) -> Estimate:
+def share_of(samples: int, total: int) -> Estimate:
     """The share of the samples, with Wilson's score interval."""
     share, spread = samples / total, _Z**2 / total
     middle = (share + spread / 2) / (1 + spread)

@@ -24,6 +24,10 @@ def row_of(
 ) -> Row:
     work, counts, timing = outcome.work, outcome.counts, outcome.timing
     declared_flops = work.flops if work else None
+    if work and counts and timing and outcome.is_program:
+        counts = counted.of_whole_program(counts, timing)
+        # A program that declares no arrays and no bytes has 0, which is not known to be true.
+        work = work if work.bytes else replace(work, bytes=None, working_set=None)
     if work and counts:
         work = counted.filled(work, counts.total)
     row = Row(

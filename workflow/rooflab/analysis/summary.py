@@ -9,6 +9,7 @@ from rooflab.analysis import ranking
 from rooflab.analysis.best import best_of_run
 from rooflab.analysis.diagnosis import NO_ROOF, Diagnosis, Evidence, diagnose
 from rooflab.analysis.gpu import gpu_roof, roof_for
+from rooflab.analysis.hotspots import with_hotspots
 from rooflab.analysis.models import study_models
 from rooflab.analysis.profile import AmdahlCheck, check_amdahl, largest_activities
 from rooflab.analysis.results import Headline, Results, Row
@@ -57,6 +58,8 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
             run.outcomes, rows, own_roofs, ranking.records_of(ranks), strict=True
         )
     ]
+    if not rows_only or any(row.is_program for row in rows):
+        rows = [with_hotspots(row, partial(_roof_at, run, roofs)) for row in rows]
     rankings = () if rows_only else ranking.rankings(frame, run.policy)
     return Results(
         run=replace(run, outcomes=()),
@@ -89,6 +92,19 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         activities=largest_activities(run.source.activities if run.source else ()),
         modelled=study_models(run, run.model, rows) if run.model and not rows_only else None,
     )
+
+
+def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:
+    """A loop may run on fewer CPUs than any point has. Their roof is then added to `roofs`."""
+    if cpus not in roofs and run.probe:
+        roofs[cpus] = across_nodes(
+            measured_roof(run.probe, cpus), run.machine.cores, run.machine.nodes
+        )
+    elif cpus not in roofs and run.declared:
+        roofs[cpus] = across_nodes(
+            declared_roof(run.declared, cpus), run.machine.cores, run.machine.nodes
+        )
+    return roof_for("cpu", run, roofs.get(cpus), None)
 
 
 def _roofs(run: RunRecord, of_one_node: Callable[[int], Roof]) -> dict[int, Roof]:

@@ -126,22 +126,7 @@ class CommandRunner(Runner):
                 break
         if not finished.succeeded:
             raise self.failure(finished, output)
-        patterns = self.command.metrics
-        seconds, tick = printed_time(patterns, output) or (finished.wall, _START_SECONDS)
-        return Sample(
-            seconds=seconds,
-            calls=1,
-            stretch_seconds=seconds,
-            clock_tick=tick,
-            cpus_busy=(finished.user + finished.system) / finished.wall,
-            measuring_seconds=finished.wall,
-            wall_seconds=finished.wall,
-            user_seconds=finished.user,
-            system_seconds=finished.system,
-            throttled_seconds=finished.throttled,
-            peak_bytes=finished.peak_bytes,
-            metrics=further_metrics(patterns, output),
-        )
+        return sample_of(finished, self.command.metrics, output)
 
     def _start(
         self,
@@ -191,3 +176,24 @@ class CommandRunner(Runner):
             yield {n: self.folder / (n + SUFFIXES[self._form(n)]) for n in self.command.files}
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def sample_of(
+    finished: process.Finished, patterns: dict[str, str] | None = None, output: str = ""
+) -> Sample:
+    """`patterns` are the command's metrics, which are looked for in its `output`."""
+    seconds, tick = printed_time(patterns or {}, output) or (finished.wall, _START_SECONDS)
+    return Sample(
+        seconds=seconds,
+        calls=1,
+        stretch_seconds=seconds,
+        clock_tick=tick,
+        cpus_busy=(finished.user + finished.system) / finished.wall,
+        measuring_seconds=finished.wall,
+        wall_seconds=finished.wall,
+        user_seconds=finished.user,
+        system_seconds=finished.system,
+        throttled_seconds=finished.throttled,
+        peak_bytes=finished.peak_bytes,
+        metrics=further_metrics(patterns or {}, output),
+    )

@@ -10,7 +10,8 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from rooflab.backends.gpu_errors import busy_error, gpu_failure, is_busy
@@ -30,6 +31,9 @@ class Limits:
     seconds: float
     bytes: int
     output_bytes: int = 16 << 20
+
+
+NO_LIMITS = Limits(1e9, 2**62, 2**62)
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,17 @@ class Finished:
 class ProcessSupervisor:
     """One serves many programs: starting it for each would double what a repetition costs."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(
+        self, runtime: Runtime, launcher: Sequence[str] = (), descriptors: Sequence[int] = ()
+    ) -> None:
+        """A `launcher` is a program that starts the supervisor. It inherits the `descriptors`."""
         self._process = subprocess.Popen(
-            [runtime.supervisor], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [*launcher, runtime.supervisor],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=descriptors,
         )
+        self.pid, self._is_lenient = self._process.pid, False
         self.runtime, self._trace, self._input = runtime, current_trace(), os.devnull
         self._around: Callable[[], AbstractContextManager[object]] = contextlib.nullcontext
 
@@ -71,6 +82,15 @@ class ProcessSupervisor:
         """The same supervisor, whose programs get that file as their standard input."""
         other = copy.copy(self)
         other._input = path
+        return other
+
+    def lenient(self) -> Self:
+        """The same supervisor, whose programs may hold and print any amount.
+
+        A `log` then gets only the end of the output.
+        """
+        other = copy.copy(self)
+        other._is_lenient = True
         return other
 
     def within(self, context: Callable[[], AbstractContextManager[object]]) -> Self:
@@ -99,6 +119,14 @@ class ProcessSupervisor:
 
         A GPU in exclusive mode serves one process at a time, so a busy one is waited for.
         """
+        if self._is_lenient:
+            strict = copy.copy(self)
+            strict._is_lenient = False
+            finished = strict.run(
+                program, replace(NO_LIMITS, seconds=limits.seconds), env, cwd, cpus
+            )
+            Path(log or os.devnull).write_text(finished.output, "utf-8")
+            return finished
         for pause in (0, *_GPU_PAUSES):
             time.sleep(pause)
             with self._around():

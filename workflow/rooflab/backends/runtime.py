@@ -46,6 +46,10 @@ class Runtime:
     def tracer(self) -> str:
         return str(self.folder / "tracer")
 
+    @property
+    def watcher(self) -> str:
+        return str(self.folder / "watcher")
+
     @cached_property
     def surroundings(self) -> Surroundings:
         return Surroundings(self.folder.parents[1])
@@ -74,7 +78,7 @@ def prepare_runtime(work: Path, not_before: float = 0) -> Runtime:
         try:
             compile_own(["-O2", "-fPIC", "-c", *(f"{SOURCES / part}.c" for part in _PARTS)], draft)
             compile_own(["-shared", "-o", "harness.so", *(f"{part}.o" for part in _PARTS)], draft)
-            for program in ("supervisor", "tracer"):
+            for program in ("supervisor", "tracer", "watcher"):
                 compile_own(["-O1", "-o", program, f"{SOURCES / program}.c"], draft)
             compile_own(["-O1", "-fPIC", "-shared", "-o", "preload.so", _PRELOAD], draft)
             shutil.copyfile(SOURCES / "python_hooks.py", draft / "python_hooks.py")

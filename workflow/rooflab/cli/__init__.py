@@ -15,10 +15,11 @@ from rooflab.cli.job import die_with, start_logging
 from rooflab.cli.model import model
 from rooflab.cli.portability import portability
 from rooflab.cli.prune import prune
+from rooflab.cli.run import run
 from rooflab.core.errors import RooflabError, describe
 from rooflab.core.workspace import Workspace
 
-_COMMANDS = [init, add, compare, portability, model, prune, *steps.COMMANDS]
+_COMMANDS = [run, init, add, compare, portability, model, prune, *steps.COMMANDS]
 
 
 @click.group(commands=_COMMANDS)
@@ -34,6 +35,9 @@ def rooflab(log: Path | None, parent: int | None, directory: Path | None) -> Non
     """
     if parent:
         die_with(parent)
+    # `rooflab run` gives the caller's own values to the program.
+    own = {name: os.environ[name] for name in THREAD_COUNTS if name in os.environ}
+    click.get_current_context().obj = own
     # Idle BLAS threads of our own would spin beside a timed kernel, and vary a reference's sums.
     os.environ.update(dict.fromkeys(THREAD_COUNTS, "1"))
     start_logging(log, Workspace(directory or Path()).progress(parent) if parent else None)

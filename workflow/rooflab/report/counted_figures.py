@@ -1,4 +1,4 @@
-"""The figures of counted and profiled points: rooflines by counted traffic, and by function."""
+"""The figures of counted and profiled points: rooflines by counted traffic, and time."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,23 +8,21 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from rooflab.analysis.profile import Hotspot
 from rooflab.analysis.results import Results, Row
 from rooflab.core.columns import LEVELS
 from rooflab.core.errors import shorten
 from rooflab.core.groups import grouped
 from rooflab.core.units import show_bytes, show_rate
-from rooflab.report import canvas, ceilings, labels
+from rooflab.report import canvas, ceilings
 from rooflab.report.canvas import Drawing
 from rooflab.report.series import arrange, parameters_of
 from rooflab.report.wording import caption, percent
 
-_LEVEL_MARKERS = dict(zip((*LEVELS, "host"), "o^sDX", strict=True))
+LEVEL_MARKERS = dict(zip((*LEVELS, "host"), "o^sDX", strict=True))
 _MIX: dict[str, Any] = {"marker": "_", "markersize": 16, "markeredgewidth": 1.4}
 _FARTHEST = 1e3
 """A level with this many times less traffic than the busiest would only stretch the axis."""
-_MOST_BARS, _MOST_FUNCTIONS, _MOST_PANELS = 30, 7, 6
-_LEAST_SAMPLES = 3
+_MOST_BARS, _MOST_FUNCTIONS = 30, 7
 
 
 class _Dot(NamedTuple):
@@ -38,7 +36,7 @@ _Dots = Callable[[Row], list[_Dot]]
 def draw_hierarchical(results: Results, drawing: Drawing) -> None:
     shown = {dot.style["marker"] for row in results.rows for dot in _by_level(row)}
     key = partial(canvas.key, color=canvas.INK, fillstyle="none")
-    keys = [key(level, marker) for level, marker in _LEVEL_MARKERS.items() if marker in shown]
+    keys = [key(level, marker) for level, marker in LEVEL_MARKERS.items() if marker in shown]
     keys.append(key("filled: the level that bounds it", "s", fillstyle="full"))
     keys += [key("ceiling of its instruction mix", **_MIX)] * ("_" in shown)
     _draw(results, drawing, {"": _by_level}, keys)
@@ -65,7 +63,7 @@ def draw_integer(results: Results, drawing: Drawing) -> None:
 
 def _traffic(row: Row) -> dict[str, float]:
     traffic = row.counted.counts.total.traffic if row.counted else {}
-    return {level: traffic[level] for level in _LEVEL_MARKERS if traffic.get(level)}
+    return {level: traffic[level] for level in LEVEL_MARKERS if traffic.get(level)}
 
 
 def _by_level(row: Row) -> list[_Dot]:
@@ -77,7 +75,7 @@ def _by_level(row: Row) -> list[_Dot]:
     dots = [
         _Dot(
             (flops / moved, rate / 1e9, f"{caption(row)}\n{level}: {show_bytes(moved)}"),
-            {"marker": _LEVEL_MARKERS[level], "fillstyle": "full" if level == bound else "none"},
+            {"marker": LEVEL_MARKERS[level], "fillstyle": "full" if level == bound else "none"},
         )
         for level, moved in traffic.items()
         if moved * _FARTHEST > max(traffic.values())
@@ -165,41 +163,3 @@ def draw_profile(results: Results, drawing: Drawing) -> None:
 def _shares(row: Row) -> Counter[str]:
     parts = row.breakdown.functions if row.breakdown else ()
     return Counter({part.name: part.share.value for part in parts if part.share})
-
-
-def draw_parts(results: Results, drawing: Drawing) -> None:
-    """A roofline of the functions and loop nests of each variant's largest profiled point."""
-    rows = [row for row in results.rows if _parts(row)]
-    rows.sort(key=lambda row: (row.work and row.work.flops) or 0)
-    chosen = {(row.point.kernel, row.point.variant, row.point.cpus): row for row in rows}
-    kept = {row.point for row in list(chosen.values())[:_MOST_PANELS]}
-    shown = [row for row in results.rows if row.point in kept]
-    if not shown:
-        return
-    grid = drawing.panels([row.label for row in shown], height=4, y_label="GFLOP/s")
-    roofs = list(filter(None, map(results.roof_of, shown)))
-    places = [place for row in shown for _, place in _parts(row)]
-    view = ceilings.limits(places, roofs, ceilings.peak_names(shown))
-    for axes, row in zip(grid, shown, strict=True):
-        ceilings.set_up(axes, view)
-        for part, place in _parts(row):
-            share = part.share.value if part.share else 0
-            text = f"{shorten(part.name, 30)} {percent(share)}"
-            look = {"color": canvas.tint(0)["color"], "alpha": 0.65, "zorder": 4}
-            size = 3 + 19 * share**0.5
-            canvas.marks(axes, [(*place, text)], None, markersize=size, **look)
-            labels.label(axes, text, place, labels.beside(size / 2))
-        ceilings.draw_ceilings(axes, results.roof_of(row), ceilings.peak_names([row]))
-    drawing.legend([], ceilings.KEYS if roofs else (), len(chosen) - len(shown))
-
-
-def _parts(row: Row) -> list[tuple[Hotspot, tuple[float, float]]]:
-    if not (row.breakdown and row.measured):
-        return []
-    return [
-        (part, (part.mix.flops / part.mix.L1, part.mix.flops / seconds / 1e9))
-        for part in row.breakdown.finest
-        if part.share and part.share.value * row.breakdown.samples >= _LEAST_SAMPLES
-        if part.mix.flops and part.mix.L1
-        if (seconds := part.share.value * row.measured.time.value)
-    ]

@@ -8,7 +8,13 @@ from matplotlib.figure import Figure
 
 from rooflab.analysis.results import Results
 from rooflab.core.errors import RooflabError
-from rooflab.report import counted_figures, lane_figures, roofline_figures, size_figures
+from rooflab.report import (
+    counted_figures,
+    lane_figures,
+    loop_figures,
+    roofline_figures,
+    size_figures,
+)
 from rooflab.report.canvas import Drawing, drawn, render
 from rooflab.report.model_figure import draw_models
 from rooflab.report.scaling_figure import draw_scaling
@@ -21,7 +27,8 @@ FIGURES: dict[str, Callable[[Results, Drawing], None]] = {
     "hierarchical_roofline": counted_figures.draw_hierarchical,
     "cache_aware_roofline": counted_figures.draw_cache_aware,
     "integer_roofline": counted_figures.draw_integer,
-    "function_roofline": counted_figures.draw_parts,
+    "function_roofline": loop_figures.draw_parts,
+    "loop_paths": loop_figures.draw_paths,
     "profile": counted_figures.draw_profile,
     "rate": size_figures.draw_rate,
     "time": size_figures.draw_time,

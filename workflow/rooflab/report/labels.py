@@ -22,6 +22,10 @@ LEFTWARD: tuple[Spot, ...] = tuple(
     (dx, dy, "right", va) for dx in (-2, -100, -200) for dy, va in ((2, "bottom"), (-2, "top"))
 )
 """For a level line, from its right end."""
+FARTHER: tuple[Spot, ...] = tuple(
+    (dx, dy, ha, "center") for dy in (13, -13, 22, -22) for dx, ha in ((6, "left"), (-6, "right"))
+)
+"""For a mark in a crowd, where a label is better far off than missing."""
 
 
 def beside(radius: float) -> tuple[Spot, ...]:

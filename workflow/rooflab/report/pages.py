@@ -17,7 +17,8 @@ from rooflab.analysis.results import Headline, Results, Row
 from rooflab.core.groups import grouped
 from rooflab.core.point import Point, namer, varying_axes
 from rooflab.core.units import peak_unit, show_bytes, show_rate, show_seconds
-from rooflab.report import svg, wording
+from rooflab.report import program_text, svg, wording
+from rooflab.report.flame_graph import flame_boxes
 from rooflab.report.series import representatives, shown_series
 from rooflab.report.wording import figures, percent, ratio, roof_of
 from rooflab.store.counts import OPENMP
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_SCRIPTS = ("page.js", "figures.js", "tables.js")
+_SCRIPTS = ("page.js", "figures.js", "tables.js", "flame.js")
 _WORDING = (
     *("percent", "ratio", "figures", "rate_of", "roof_of", "counted", "rightness", "sureness"),
     "agreement_of",
@@ -55,6 +56,7 @@ def report_page(results: Results, figures: Mapping[str, bytes]) -> str:
         findings=findings,
         figures=figures,
         answers=_answers(results),
+        programs=program_text.sampled_programs(results),
         tools=sorted({tool for build in results.run.builds.values() for tool in build.tools}),
         flags=list(dict.fromkeys(row.point.flags for row in results.rows if row.point.flags)),
     )
@@ -183,6 +185,8 @@ def _template(name: str) -> jinja2.Template:
         representatives=representatives,
         shown_series=shown_series,
         openmp=OPENMP,
+        program=program_text,
+        flame_boxes=flame_boxes,
         most_rows=_MOST_ROWS,
     )
     environment.filters |= {name: getattr(wording, name) for name in _WORDING} | {

@@ -26,43 +26,43 @@ _MOST_FAILURES = 10
 def print_headlines(headlines: Sequence[Headline]) -> None:
     for headline in (headline for headline in headlines if headline.disagreements):
         (label, message), *others = headline.disagreements
-        _say(f"{headline.name}: the points disagree, and no reference tells which is right.")
+        say(f"{headline.name}: the points disagree, and no reference tells which is right.")
         more = f" and {len(others)} more" * bool(others)
-        _say(f"{headline.name}: {label}{more}: {shorten(message, 500)}")
+        say(f"{headline.name}: {label}{more}: {shorten(message, 500)}")
     rows = [
         (h.name, counts_of(h), *((b.label, rate_of(b), roof_of(b)) if (b := h.best) else ()))
         for h in headlines
     ]
-    _print_table(("Experiment", "Points", "Best point", "Rate", "Share of roof"), rows)
+    print_table(("Experiment", "Points", "Best point", "Rate", "Share of roof"), rows)
     for headline in headlines:
         alike = grouped(headline.failures, lambda failure: (failure[1], _gist(failure[2])))
         for (status, gist), own in list(alike.items())[:_MOST_FAILURES]:
             more = f" and {len(own) - 1} more" * (len(own) > 1)
-            _say(f"{headline.name}: {own[0][0]}{more}: {status}: {gist}")
+            say(f"{headline.name}: {own[0][0]}{more}: {status}: {gist}")
         if len(alike) > _MOST_FAILURES:
-            _say(f"{headline.name}: the report has the other failures.")
+            say(f"{headline.name}: the report has the other failures.")
         if words := agreement_of(headline):
-            _say(f"{headline.name}: {words}")
+            say(f"{headline.name}: {words}")
         if headline.scaling_advice:
-            _say(f"{headline.name}: {headline.scaling_advice}")
+            say(f"{headline.name}: {headline.scaling_advice}")
     for headline in headlines:
         warned = f" (warnings on {headline.warned} of its points)" * bool(headline.warned)
-        _say(f"Report: results/{headline.name}/report.html{warned}")
+        say(f"Report: results/{headline.name}/report.html{warned}")
 
 
 def print_changes(found: "Changes", drift: float) -> None:
     points = found.points
     header = ("Point", "Old", "New", "Speed-up (95%)", "Verdict")
-    _print_table(header, map(_change, points.itertuples()))
+    print_table(header, map(_change, points.itertuples()))
     for label, status, message in points[points.broke][["label", "status", "message"]].to_numpy():
-        _say(f"{label}: {status}: {_gist(message)}")
+        say(f"{label}: {status}: {_gist(message)}")
     for name, (before, after) in found.differences.items():
-        _say(f"Also differs: {name}: {before or '(none)'} -> {after or '(none)'}")
+        say(f"Also differs: {name}: {before or '(none)'} -> {after or '(none)'}")
     if found.only_old or found.only_new:
-        _say(f"Not compared: {found.only_old} points only in OLD, {found.only_new} only in NEW.")
+        say(f"Not compared: {found.only_old} points only in OLD, {found.only_new} only in NEW.")
     if speedups := [each.speedup.value for each in points.comparison.dropna()]:
-        _say(f"Geometric mean of the speed-ups: {geometric_mean(speedups):.3g}×.")
-    _say(
+        say(f"Geometric mean of the speed-ups: {geometric_mean(speedups):.3g}×.")
+    say(
         f"Of {len(points)} points, {points.slowed.sum()} slowed and {points.broke.sum()} stopped "
         f"being right, allowing for {drift:.0%} of drift between the runs."
     )
@@ -83,20 +83,20 @@ def _gist(message: str) -> str:
     return shorten(" ".join((errors[0] if errors else message).split()), 300)
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """Removes escape sequences, and replaces characters that the terminal cannot show."""
     encoding = sys.stdout.encoding or "utf-8"
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).encode(encoding, "replace").decode(encoding)
 
 
-def _say(text: str) -> None:
-    print(_harmless(text), flush=True)
+def say(text: str) -> None:
+    print(harmless(text), flush=True)
 
 
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_harmless(cell)) for cell in row))
+        table.add_row(*(Text(harmless(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)

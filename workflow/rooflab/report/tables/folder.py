@@ -11,7 +11,7 @@ import pandas as pd
 from rooflab.analysis.portability import ENDS, KINDS
 from rooflab.analysis.results import Results
 from rooflab.core.cells import number_text, safe_cell
-from rooflab.report.tables import models, points
+from rooflab.report.tables import models, parts, points
 from rooflab.report.tables.points import fields, frame_of, joined
 from rooflab.store.records import RunRecord
 
@@ -31,9 +31,10 @@ TABLES: dict[str, Callable[[Results], pd.DataFrame | None]] = {
     "summary": points.summary,
     "samples": points.samples,
     "scaling": points.scaling,
-    "functions": partial(points.parts, kind="function"),
-    "loops": partial(points.parts, kind="loop"),
-    "lines": points.lines,
+    "functions": partial(parts.parts, kind="function"),
+    "loops": partial(parts.parts, kind="loop"),
+    "lines": parts.lines,
+    "threads": parts.threads,
     "activities": _activities,
     "gpu_kernels": points.gpu_kernels,
     "transfers": points.transfers,
@@ -66,7 +67,7 @@ def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
 def data_files(results: Results) -> dict[str, str | None]:
     """The text of each file, by its name. A file that does not apply has None."""
     texts = {f"{name}.csv": csv_text(frame) for name, frame in tables(results).items()}
-    others = {"trace.json": _trace_json(results), "extrap.txt": models.measurements_text(results)}
+    others = {name: write(results) for name, write in OTHER_FILES.items()}
     return {f"{name}.csv": None for name in TABLES} | texts | others
 
 
@@ -91,6 +92,13 @@ def _trace_json(results: Results) -> str | None:
                 for span in regions.spans
             )
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}) if events else None
+
+
+OTHER_FILES: dict[str, Callable[[Results], str | None]] = {
+    "trace.json": _trace_json,
+    "extrap.txt": models.measurements_text,
+    "stacks.txt": parts.folded_stacks,
+}
 
 
 def setup_json(run: RunRecord) -> bytes:

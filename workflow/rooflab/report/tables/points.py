@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 from rooflab.analysis.gpu import GpuKernel
 from rooflab.analysis.projection import ProjectedTime, Projection
 from rooflab.analysis.results import Results, Row
-from rooflab.core.columns import MIX_COLUMNS, PREFIX, SAMPLE_COLUMNS, SUMMARY_COLUMNS, giving_way
+from rooflab.core.columns import PREFIX, SAMPLE_COLUMNS, SUMMARY_COLUMNS, giving_way
 from rooflab.core.names import AXES, REVISION
 from rooflab.core.point import Point
 from rooflab.core.statistics import Estimate
@@ -70,39 +69,7 @@ def scaling(results: Results) -> pd.DataFrame | None:
                 "scaling_notes": " ".join(series.notes),
             }
             records.append((row.point, cells))
-    return _point_table(results, records)
-
-
-def parts(results: Results, kind: str) -> pd.DataFrame | None:
-    """The table of each point's functions or loops. `kind` is "function" or "loop"."""
-    records = [
-        (
-            row.point,
-            {kind: part.name}
-            | interval("time_share", part.share)
-            | fields(part, "calls", "gain_if_doubled", "gain_if_free")
-            | fields(part.mix, **MIX_COLUMNS),
-        )
-        for row in results.rows
-        if row.breakdown
-        for part in getattr(row.breakdown, f"{kind}s")
-    ]
-    return _point_table(results, records)
-
-
-def lines(results: Results) -> pd.DataFrame | None:
-    records = [
-        (
-            row.point,
-            {"file": Path(line.file).name, "line": line.number, "function": line.function}
-            | {"time_share": line.samples / row.breakdown.samples}
-            | fields(line, "executions", "l1_misses", "last_level_misses", source="text"),
-        )
-        for row in results.rows
-        if row.breakdown and row.breakdown.profile
-        for line in row.breakdown.profile.lines
-    ]
-    return _point_table(results, records)
+    return point_table(results, records)
 
 
 def gpu_kernels(results: Results) -> pd.DataFrame | None:
@@ -118,7 +85,7 @@ def gpu_kernels(results: Results) -> pd.DataFrame | None:
             **fields(kernel.divergence, "warps", divergent_warps="mixed", divergence="share"),
         }
 
-    return _point_table(results, [(r.point, cells(k)) for r in results.rows for k in r.gpu_kernels])
+    return point_table(results, [(r.point, cells(k)) for r in results.rows for k in r.gpu_kernels])
 
 
 def transfers(results: Results) -> pd.DataFrame | None:
@@ -127,7 +94,7 @@ def transfers(results: Results) -> pd.DataFrame | None:
         for row in results.rows
         if (own := row.measured) and (copies := own.transfers)
     ]
-    return _point_table(results, records)
+    return point_table(results, records)
 
 
 def projection(results: Results) -> pd.DataFrame | None:
@@ -149,7 +116,7 @@ def projection(results: Results) -> pd.DataFrame | None:
             "message": " ".join(found.notes),
         }
 
-    return _point_table(results, [(r.point, cells(p)) for r in results.rows for p in r.projections])
+    return point_table(results, [(r.point, cells(p)) for r in results.rows for p in r.projections])
 
 
 def fields(source: object, /, *names: str, **renamed: str) -> dict[str, Any]:
@@ -190,7 +157,7 @@ def _typed(cells: list[Any]) -> Any:
     return np.array(cells, dtype=object) if is_large and len(known) < len(cells) else cells
 
 
-def _point_table(results: Results, records: Sequence[tuple[Point, Cells]]) -> pd.DataFrame | None:
+def point_table(results: Results, records: Sequence[tuple[Point, Cells]]) -> pd.DataFrame | None:
     if not records:
         return None
     points, cells = zip(*records, strict=True)
@@ -206,8 +173,13 @@ def _point_columns(results: Results, points: Iterable[Point]) -> pd.DataFrame:
     return frame_of([{"machine": results.machine_name} | p.coordinates for p in points], axes)
 
 
-def _cell(row: Row, column: str) -> object:
-    value: Any = row
-    for name in SUMMARY_COLUMNS[column].split("."):
+def attribute(value: Any, path: str) -> Any:
+    """The attribute with that dotted name, or None if any step on the way is None."""
+    for name in path.split("."):
         value = None if value is None else getattr(value, name)
+    return value
+
+
+def _cell(row: Row, column: str) -> object:
+    value = attribute(row, SUMMARY_COLUMNS[column])
     return value / 1e9 if column in _GIGA and value is not None else value
