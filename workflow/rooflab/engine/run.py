@@ -42,7 +42,7 @@ def strategies_of(plan: Plan) -> list[Strategy]:
 
 
 def measure_run(evaluator: Evaluator, probe: Probe | None) -> RunRecord:
-    plan, experiment = evaluator.plan, evaluator.plan.request.experiment
+    plan = evaluator.plan
     evaluations: dict[Point, Evaluation] = {}
     for strategy in strategies_of(plan):
         skipped = Evaluation(Check(0, "skipped", strategy.skip_message))
@@ -52,7 +52,14 @@ def measure_run(evaluator: Evaluator, probe: Probe | None) -> RunRecord:
             evaluations |= found
 
     evaluator.build(plan.points)
-    outcomes = tuple(_outcome(evaluator, point, evaluations[point]) for point in plan.points)
+    outcomes = tuple(outcome_of(evaluator, point, evaluations[point]) for point in plan.points)
+    return record_of(evaluator, outcomes, probe)
+
+
+def record_of(
+    evaluator: Evaluator, outcomes: tuple[Outcome, ...], probe: Probe | None
+) -> RunRecord:
+    plan, experiment = evaluator.plan, evaluator.plan.request.experiment
     card = find_card() if any(each.device == "gpu" and each.timing for each in outcomes) else None
     return RunRecord(
         created=time.time(),
@@ -67,7 +74,7 @@ def measure_run(evaluator: Evaluator, probe: Probe | None) -> RunRecord:
         provenance=_provenance(evaluator),
         builds={
             build.identity: BuildNote(product.tools, product.commands, recipe.variant.extra_flags)
-            for recipe in map(plan.recipe, plan.points)
+            for recipe in (plan.recipe(each.point) for each in outcomes if each.build)
             if (product := (build := evaluator.builds.of(recipe)).product)
         },
         outcomes=outcomes,
@@ -79,7 +86,7 @@ def measure_run(evaluator: Evaluator, probe: Probe | None) -> RunRecord:
     )
 
 
-def _outcome(evaluator: Evaluator, point: Point, evaluation: Evaluation) -> Outcome:
+def outcome_of(evaluator: Evaluator, point: Point, evaluation: Evaluation) -> Outcome:
     plan, check, timing = evaluator.plan, evaluation.check, evaluation.timing
     recipe, variant, scope = plan.recipe(point), plan.variant(point), plan.scope(point)
     build, backend = evaluator.builds.of(recipe), backend_of(variant)

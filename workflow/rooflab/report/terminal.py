@@ -35,10 +35,10 @@ def print_headlines(headlines: Sequence[Headline]) -> None:
     ]
     print_table(("Experiment", "Points", "Best point", "Rate", "Share of roof"), rows)
     for headline in headlines:
-        alike = grouped(headline.failures, lambda failure: (failure[1], _gist(failure[2])))
-        for (status, gist), own in list(alike.items())[:_MOST_FAILURES]:
+        alike = grouped(headline.failures, lambda failure: (failure[1], gist(failure[2])))
+        for (status, why), own in list(alike.items())[:_MOST_FAILURES]:
             more = f" and {len(own) - 1} more" * (len(own) > 1)
-            say(f"{headline.name}: {own[0][0]}{more}: {status}: {gist}")
+            say(f"{headline.name}: {own[0][0]}{more}: {status}: {why}")
         if len(alike) > _MOST_FAILURES:
             say(f"{headline.name}: the report has the other failures.")
         if words := agreement_of(headline):
@@ -55,7 +55,7 @@ def print_changes(found: "Changes", drift: float) -> None:
     header = ("Point", "Old", "New", "Speed-up (95%)", "Verdict")
     print_table(header, map(_change, points.itertuples()))
     for label, status, message in points[points.broke][["label", "status", "message"]].to_numpy():
-        say(f"{label}: {status}: {_gist(message)}")
+        say(f"{label}: {status}: {gist(message)}")
     for name, (before, after) in found.differences.items():
         say(f"Also differs: {name}: {before or '(none)'} -> {after or '(none)'}")
     if found.only_old or found.only_new:
@@ -76,7 +76,7 @@ def _change(point: Any) -> tuple[str, ...]:
     return point.label, old, new, ratio(point.comparison.speedup), point.comparison.verdict
 
 
-def _gist(message: str) -> str:
+def gist(message: str) -> str:
     """The first error among a compiler's many lines, or our own explanation if there is one."""
     message = message.partition(" The compiler says:")[0]
     errors = re.findall(r"^.*(?:[Ee]rror:|undefined reference).*$", message, re.MULTILINE)

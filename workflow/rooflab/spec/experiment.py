@@ -16,17 +16,21 @@ from rooflab.spec.model_key import parse_model, verifying_blocks
 from rooflab.spec.objects import CONFIG_IN_FORCE, Axis, Config, Experiment, Kernel
 from rooflab.spec.projection import projected_machines
 from rooflab.spec.resources import parse_resources
-from rooflab.spec.revisions import parse_git, with_revisions
+from rooflab.spec.revisions import parse_git, with_revisions, without_revisions
 from rooflab.spec.scaling import parse_scaling
 from rooflab.spec.schema import validate
 from rooflab.spec.values import expression, expressions, optional_expression
 
 
-def load_experiment(workspace: Workspace, config: Config, name: str) -> Experiment:
+def load_experiment(
+    workspace: Workspace, config: Config, name: str, with_axis: bool = True
+) -> Experiment:
+    """Without `with_axis`, it has only the working tree, whatever revisions it names."""
     asked_at = config.experiments.get(name, Location(f"results/{name}"))
     require_experiment_name(name, asked_at)
     path = workspace.find("experiment", name, asked_at)
-    return _parse(workspace, config, name, read_document(path), source_text(path))
+    found = _parse(workspace, config, name, read_document(path), source_text(path))
+    return with_revisions(workspace, found) if with_axis else without_revisions(found)
 
 
 def experiment_from(
@@ -35,7 +39,8 @@ def experiment_from(
     """An experiment that is given as a dict. Its paths are relative to the workspace."""
     require_experiment_name(name, Location("name"))
     node = node_of(keys, Location(str(workspace.root / f"<{name}>")))
-    return _parse(workspace, config, name, node, yaml.safe_dump(node.data, sort_keys=False))
+    text = yaml.safe_dump(node.data, sort_keys=False)
+    return with_revisions(workspace, _parse(workspace, config, name, node, text))
 
 
 def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: str) -> Experiment:
@@ -61,7 +66,7 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
             condition.require_names({*axes, *derive, *CONTEXT_NAMES})
         if model and model.verify:
             _require_axes(node["model"]["predict"].as_list()[0], axes, derive)
-    experiment = Experiment(
+    return Experiment(
         name=name,
         settings=tuple(sorted(parameters | tunables)),
         description=node.get("description", "").text,
@@ -87,7 +92,6 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
         model=model,
         git=parse_git(node.get("git", {})),
     )
-    return with_revisions(workspace, experiment)
 
 
 def _printed_metrics(kernels: dict[str, Kernel]) -> set[str]:

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from rooflab.core.digest import digest, file_digests
-from rooflab.core.errors import Location
+from rooflab.core.errors import Location, RooflabError
 from rooflab.core.git import Commit, Repository
 from rooflab.core.names import REVISION, WORKTREE
 from rooflab.core.workspace import Workspace
@@ -27,6 +27,10 @@ _SHALLOW = (
     "It is a shallow clone, which lacks older commits. Run 'git fetch --unshallow' there or, in "
     "GitHub Actions, check out with 'fetch-depth: 0'."
 )
+
+
+class NoSuchRevision(RooflabError):
+    """An experiment's code is in no repository that has the revision."""
 
 
 def parse_git(node: Node) -> GitKey:
@@ -82,6 +86,16 @@ def with_revisions(workspace: Workspace, experiment: Experiment) -> Experiment:
         baseline=experiment.baseline | ({REVISION: base} if base else {}),
         revisions={value.text: r for value in chain(*swept) if (r := revisions.get(value.text))},
     )
+
+
+def without_revisions(experiment: Experiment) -> Experiment:
+    """Only its points of the working tree, for a command that chooses the revisions itself."""
+    if experiment.names_revision:
+        return experiment
+    worktree = (Expression(WORKTREE, experiment.location),)
+    sweep = tuple(_with(block, worktree) for block in experiment.sweep or [{}])
+    baseline = {key: value for key, value in experiment.baseline.items() if key != REVISION}
+    return replace(experiment, sweep=sweep, baseline=baseline)
 
 
 def _with(block: dict[str, Axis], values: tuple[Expression, ...]) -> dict[str, Axis]:
@@ -145,10 +159,11 @@ class CodeSource:
         paths = [Path(os.path.realpath(path)) for path in paths if not _is_installed(path)]
         found = list(dict.fromkeys(filter(None, map(Repository.holding, paths))))
         if not found:
-            raise at.error(
-                f"the code of '{self._experiment.name}' is in no git repository. If it is reached "
-                "in a way that the YAML does not show, add 'git: {repository: FOLDER}'."
+            why = (
+                "the code is in no git repository. If it is reached in a way that the YAML does "
+                "not show, add 'git: {repository: FOLDER}'."
             )
+            raise NoSuchRevision(str(at.error(why)))
 
         def knows(repository: Repository) -> bool:
             return all(map(repository.hash_of, names))
@@ -157,7 +172,8 @@ class CodeSource:
         knowing = [*filter(knows, found)] or [*filter(knows, filter(None, around))]
         if not knowing:
             likely = next((each for each in found if each != home), found[0])
-            raise at.error(_unknown(likely, next(n for n in names if not likely.hash_of(n))))
+            why = _unknown(likely, next(name for name in names if not likely.hash_of(name)))
+            raise at.error(why) if likely.is_shallow else NoSuchRevision(str(at.error(why)))
         # A commit selects those of its submodules too.
         knowing = [
             each

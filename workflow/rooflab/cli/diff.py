@@ -1,0 +1,88 @@
+"""`rooflab diff`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from rooflab.core.errors import Location, RooflabError
+from rooflab.core.names import WORKTREE
+from rooflab.core.workspace import Workspace
+
+
+def _share(_context: object, _option: object, text: str | None) -> float | None:
+    from rooflab.spec.expression import Expression
+    from rooflab.spec.policy import share
+
+    return None if text is None else share(Expression(text.strip(), Location("--threshold")), {})
+
+
+threshold_option = click.option(
+    "--threshold",
+    metavar="SHARE",
+    callback=_share,
+    help="The smallest change that counts, such as 0.5%. Default: the experiment's, or 2%.",
+)
+
+
+@click.command()
+@click.argument("revision", metavar="REV")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option(
+    "--to", metavar="REV", default=WORKTREE, help="The new side. Default: the working tree."
+)
+@threshold_option
+@click.option(
+    "--markdown",
+    "file",
+    type=click.Path(path_type=Path, dir_okay=False, writable=True, readable=False),
+    help="Write a summary for a pull request to this file.",
+)
+@click.option(
+    "--explain",
+    metavar="N",
+    type=click.IntRange(0),
+    default=5,
+    help="Count the N points of each experiment that changed most, to say why. Default: 5.",
+)
+def diff(
+    revision: str,
+    names: tuple[str, ...],
+    to: str,
+    threshold: float | None,
+    file: Path | None,
+    explain: int,
+) -> None:
+    """Time a git revision and the working tree side by side.
+
+    It compares the named experiments, or those that the config lists. It exits with 1 if a point
+    is slower or has stopped building or being right, and with 2 on bad input.
+    """
+    from rooflab.analysis.changes import FAILING
+    from rooflab.pipeline import regressions
+    from rooflab.pipeline.lock import exclusive
+    from rooflab.report.changes import markdown, print_diffs
+    from rooflab.spec.config import load_config
+
+    if ".." in revision and ":" not in revision:
+        raise RooflabError(f"'{revision}' is a range. Write 'rooflab diff OLD --to NEW'.")
+    if file and not file.parent.is_dir():
+        raise RooflabError(f"--markdown: there is no folder '{file.parent}'.")
+    config = load_config(workspace := Workspace())
+    with exclusive(workspace):
+        diffs, left_out = regressions.diff(
+            workspace, config, names, (revision, to), threshold, explain
+        )
+    obstacles = {each.experiment: why for each in diffs if (why := each.obstacle)}
+    notes = [f"experiment '{name}': {why}" for name, why in obstacles.items()]
+    # An experiment of the config that has no code in the repository is no fault. A leak always is.
+    usable = [each for each in diffs if each.experiment not in obstacles]
+    if not usable or (obstacles and names) or any(each.leak for each in diffs):
+        raise RooflabError("\n".join(notes))
+    print_diffs(usable, left_out + notes)
+    if file:
+        file.write_text(markdown(usable, left_out + notes), "utf-8", "replace")
+    if any(each.of_kind(*FAILING) for each in usable):
+        sys.exit(1)
+    if not any(change.new.timing for each in usable for change in each.changes):
+        raise RooflabError("no point runs at either revision. See the messages above.")
