@@ -101,7 +101,8 @@ class _Judge:
         self._profile, self._counts, self._roof_at = profile, counts, roof_at
         self._cpus, self._lanes = row.point.cpus, lanes_of(profile, row.point.cpus)
         self._total = sum(profile.functions.values())
-        self._wall, self._period = _clock(row.measured, profile, self._cpus)
+        self._period = _period(row.measured, profile, self._cpus)
+        self._length = _length(profile, self._cpus)
 
     def function(self, part: Hotspot, place: int) -> Hotspot:
         name, tallies = part.name, self._counts.functions if self._counts else {}
@@ -180,7 +181,7 @@ class _Judge:
         part = replace(
             part,
             time=time,
-            wall_share=min(1, time.value / self._wall),
+            wall_share=min(1, samples * spread.busiest / max(self._length, 1)),
             threads=spread.threads,
             imbalance=spread.imbalance if by_lane and spread.threads > 1 else None,
         )
@@ -235,18 +236,30 @@ def is_python(profile: Profile, function: str) -> bool:
     return bool(part and part.file and not part.module and profile.sampling)
 
 
-def _clock(measured: Measured | None, profile: Profile, cpus: int) -> tuple[float, float]:
-    """The wall time of a timed run or call, and the time in it that one sample stands for."""
+def _length(profile: Profile, cpus: int) -> float:
+    """The samples that one thread would get from the start of the run to its end.
+
+    Unlike the wall time, this does not grow when other programs take turns on the CPUs.
+    """
+    lanes: Counter[object] = Counter()
+    for thread, lane in zip(profile.threads, lanes_of(profile, cpus), strict=True):
+        lanes[lane] += thread.working + thread.openmp + thread.mpi
+    lives = (t.working + t.openmp + t.mpi + t.other for t in profile.threads)
+    working = sum(n for name, n in profile.functions.items() if name not in WAITING)
+    return max((working / cpus, *lanes.values(), *lives))
+
+
+def _period(measured: Measured | None, profile: Profile, cpus: int) -> float:
+    """The time that one sample stands for in a timed run or call."""
     if not (measured and (total := sum(profile.functions.values()))):
-        return 0, 0
+        return 0
     if not (sampling := profile.sampling):
-        return measured.time.value, measured.time.value * cpus / total
+        return measured.time.value * cpus / total
     # The sampled run was a little slower or faster than the timed ones. Their CPU times tell by
     # how much, even if the sampler or another program made it wait.
-    timed, sampled = (measured.user or 0) + (measured.system or 0), sampling.user_seconds
-    sampled += sampling.system_seconds
-    wall = measured.wall or measured.time.value
-    return wall, sampling.period * (timed / sampled if timed and sampled else 1)
+    timed = (measured.user or 0) + (measured.system or 0)
+    sampled = sampling.user_seconds + sampling.system_seconds
+    return sampling.period * (timed / sampled if timed and sampled else 1)
 
 
 def tally_without(whole: Tally, parts: Sequence[Tally]) -> Tally:
@@ -272,8 +285,8 @@ def _usage(row: Row) -> Usage:
     profile, measured = row.breakdown and row.breakdown.profile, row.measured
     if not (profile and profile.sampling and measured):
         return Usage()
-    wall, period = _clock(measured, profile, row.point.cpus)
-    if not (whole := wall * row.point.cpus):
+    period = _period(measured, profile, row.point.cpus)
+    if not (whole := (measured.wall or 0) * row.point.cpus):
         return Usage()
     working = sum(n for name, n in profile.functions.items() if name not in (*WAITING, MPI_START))
     system = min(1, (measured.system or 0) / whole)

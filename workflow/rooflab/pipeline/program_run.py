@@ -147,6 +147,8 @@ class _Session:
             run = replace(run, probe=probe)
         Store(self._workspace.store).add_run(run, awaits_counts=True)
         evaluator.runners = replace(evaluator.runners, supervisor=repeating)
+        if times := [each.timing.times[0] for each in run.outcomes if each.timing]:
+            _log.info("Sampling it: %s. Counting it then takes longer.", time_left(sum(times)))
         return collect(evaluator, run)
 
     def _first_run(self) -> tuple[FirstRun, set[str]]:

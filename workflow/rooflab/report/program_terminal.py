@@ -11,7 +11,7 @@ from rooflab.report import program_text as text
 from rooflab.report.terminal import harmless, print_table, say
 from rooflab.report.wording import figures, percent, ratio
 
-_FEW_RUNS = 3
+_FEW_RUNS, _MOST_LINES = 3, 5
 _MOST_PARTS, _LEAST_SHARE = 12, 0.01
 
 
@@ -67,6 +67,13 @@ def _print_hot_loops(row: Row) -> None:
     }
     if shown := {name: cells for name, cells in columns.items() if any(cells)}:
         print_table(list(shown), zip(*shown.values(), strict=True))
+    if row.breakdown and (lines := text.python_lines(row, _MOST_LINES)):
+        total = row.breakdown.samples
+        cells = (
+            (f"{Path(n.file).name}:{n.number}", percent(n.samples / total), shorten(n.text, 64))
+            for n in lines
+        )
+        print_table(("Line of Python", "Time", "Source"), cells)
     limits = text.limits(row)
     notes = (part.note for part in parts if part.note and part.note not in " ".join(limits))
     for sentence in (*text.findings(row), *limits, *dict.fromkeys(notes)):

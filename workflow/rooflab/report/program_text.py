@@ -8,9 +8,9 @@ from rooflab.analysis.results import Results, Row
 from rooflab.analysis.workers import balance_of
 from rooflab.core.units import show_rate, show_seconds
 from rooflab.report.wording import counted, figures, percent
-from rooflab.store.counts import Profile, Thread
+from rooflab.store.counts import Line, Profile, Thread
 
-_MOST_LINES = 8
+_MOST_LINES, _LEAST_LINE = 8, 0.01
 _WORTH_SAYING = 0.02
 _FEW_SAMPLES = 200
 
@@ -152,6 +152,13 @@ def listing(row: Row, part: Hotspot) -> list[tuple[int, str, float | None]]:
     ]
     own = [line for line in lines if line.text and not any(line.number in loop for loop in loops)]
     return sorted((line.number, line.text, shares[line.number]) for line in own[:_MOST_LINES])
+
+
+def python_lines(row: Row, most: int) -> list[Line]:
+    assert row.breakdown and row.breakdown.profile
+    least = _LEAST_LINE * row.breakdown.samples
+    lines = row.breakdown.profile.lines
+    return [line for line in lines if line.file.endswith(".py") and line.samples >= least][:most]
 
 
 def longest_thread(profile: Profile) -> int:
