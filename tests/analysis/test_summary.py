@@ -52,6 +52,26 @@ def test_warnings(point, kinds):
     assert {caution.kind for caution in row.cautions} == kinds
 
 
+def test_noise_that_all_points_share_is_said_once():
+    usual = [outcome(times=[0.9, 1, 1.1] * 3, parameters={"n": n}) for n in range(2, 8)]
+    results = summarize(run_of(*usual, outcome(times=[0.6, 1, 1.4] * 3)))
+    assert [bool(row.cautions) for row in results.rows] == [False] * 6 + [True]
+    (said,) = results.headline.machine_warnings
+    assert "a typical time is uncertain by 10%" in said
+    assert not summarize(run_of(*[outcome(name) for name in "abcde"])).headline.machine_warnings
+
+
+def test_the_best_point_is_not_one_that_only_stopped_before_the_machine_slowed():
+    def paired(name, times):
+        made = outcome(name, times, baseline=0)
+        return replace(made, timing=replace(made.timing, is_paired=True))
+
+    results = summarize(run_of(paired("left", [1.2] * 10), paired("on", [1.0] * 10 + [2.0] * 30)))
+    assert [row.place for row in results.rows] == [2, 1]
+    assert results.rows[1].comparison.speedup.value == pytest.approx(1.2)
+    assert results.rankings[0].winner.variant == results.headline.best.point.variant == "on"
+
+
 def test_the_pareto_front_has_the_points_that_none_beats_in_both_time_and_error():
     def costing(name, seconds, error, **point):
         made = outcome(name, [seconds] * 7, **point)

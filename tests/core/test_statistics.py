@@ -1,12 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rooflab.core.statistics import median_estimate, ratio_estimates
-from rooflab.engine.comparison import Timed, compare, places
+from rooflab.core.statistics import median_estimate, paired_estimates, ratio_estimates
+from rooflab.engine.comparison import Timed, compare, places, timed_in_rounds
+from rooflab.report.wording import verdict_of
+from rooflab.spec.objects import MeasurePolicy
+from tests.support import outcome
 
+SAMPLE = outcome().timing.samples[0]
+FINE = MeasurePolicy(threshold=0.005)
 TIMES = st.lists(st.floats(1e-9, 1e3), min_size=2, max_size=30)
 
 
@@ -65,6 +72,49 @@ def test_swapping_the_points_swaps_the_verdict(a, b):
 )
 def test_verdicts(point, verdict):
     assert compare(noisy(1), point).verdict == verdict
+
+
+@pytest.mark.parametrize("count", [8, 15, 40])
+def test_ratios_outside_a_paired_interval_are_those_that_the_signed_rank_test_rejects(count):
+    logs = np.random.default_rng(count).normal(0.1, 0.2, count)
+    found = paired_estimates(logs, [0.96])[0]
+    for end, outward in ((np.log(found.low), -1e-9), (np.log(found.high), 1e-9)):
+        outside, inside = (stats.wilcoxon(logs - end - step).pvalue for step in (outward, -outward))
+        assert outside <= 0.04 < inside
+
+
+def in_turns(factor, seed, rounds=12, layout=0.001):
+    """On a machine whose speed jumps by 30% from turn to turn, alike for every `seed`."""
+    machine, rng = (
+        np.random.default_rng(0).choice([1, 1.3], (rounds, 9)),
+        np.random.default_rng(seed),
+    )
+    turns = factor * machine * rng.lognormal(0, layout, (rounds, 1))
+    return timed_in_rounds([replace(SAMPLE, seconds=np.median(t), turns=tuple(t)) for t in turns])
+
+
+def test_pairs_show_a_small_difference_and_the_threshold_says_whether_it_counts():
+    base, slowed = in_turns(1, seed=1), in_turns(1.01, seed=2)
+    assert compare(base, slowed, FINE).verdict == "slower"
+    assert verdict_of(compare(base, slowed)) == "same (no difference larger than 1.1%)"
+    assert compare(Timed(base.times), Timed(slowed.times), FINE).verdict != "slower"
+
+
+def test_many_batches_do_not_make_up_for_layouts_that_differ():
+    found = compare(in_turns(1, 1, layout=0.1), in_turns(1, 2, layout=0.1))
+    assert found.verdict == "unclear"
+
+
+def test_many_comparisons_need_more_evidence_each():
+    pair = in_turns(1, 1, layout=0.02), in_turns(1.05, 2, layout=0.02)
+    verdicts = [compare(*pair, MeasurePolicy(comparisons=n)).verdict for n in (1, 5000)]
+    assert verdicts == ["slower", "unclear"]
+
+
+@pytest.mark.parametrize(("gauge", "verdict"), [(1, "slower"), (0.7, "slower"), (1.4, "unclear")])
+def test_a_slower_machine_is_not_a_slower_kernel(gauge, verdict):
+    old, new = noisy(1, interleaving="old"), noisy(1.4, seed=1, interleaving="new")
+    assert compare(replace(old, gauge=1), replace(new, gauge=gauge)).verdict == verdict
 
 
 def test_ties_share_a_place():

@@ -5,7 +5,7 @@ from rooflab.engine.plan import Plan
 from rooflab.engine.strategy import Batch
 from rooflab.pipeline import steps
 from rooflab.pipeline.handover import handed_over
-from tests.support import TWICE, twice
+from tests.support import TWICE, c_source, twice
 
 
 @contextmanager
@@ -53,3 +53,50 @@ def test_identical_binaries_share_one_timing_and_an_edit_times_all_again(lab):
     added = run(added=f"getpid(); {TWICE}")[1]
     assert added[0].samples != a.samples
     assert run()[1] == added[:3]
+
+
+SPINNER = r"""
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+static volatile long *shared;
+static void *spin(void *unused) { for (;;) shared[OWN]++; }
+static void watch_rival(void) {
+    if (!shared) {
+        shared = mmap(0, 64, PROT_READ | PROT_WRITE, MAP_SHARED, open(getenv("SHARED"), O_RDWR), 0);
+        pthread_create(&(pthread_t){0}, 0, spin, 0);
+    }
+    long seen = shared[!OWN];
+    usleep(20);
+    if (shared[!OWN] != seen) shared[2] = 1;
+    if (shared[4] != OWN) shared[3]++;
+    shared[4] = OWN;
+}
+"""
+
+
+def test_rivals_take_turns_and_the_threads_of_the_one_that_waits_stand_still(lab):
+    shared = lab.root.parent / f"{lab.root.name}.shared"
+    shared.write_bytes(bytes(64))
+    lab.source("spin.c", c_source(f"watch_rival(); {TWICE}", SPINNER))
+    common = {"source": "spin.c", "env": {"SHARED": str(shared)}}
+    variants = {f"v{n}": common | {"extra_flags": f"-pthread -DOWN={n}"} for n in (0, 1)}
+    twice(lab, variants, measure={"repetitions": 3})
+    with evaluator_of(lab) as (evaluator, points):
+        evaluator.check(points)
+        shared.write_bytes(bytes(64))
+        found = evaluator.evaluate(points)
+    _, _, overlapped, handovers, *_ = memoryview(shared.read_bytes()).cast("q")
+    assert not overlapped
+    assert handovers > 2 + 2 * 3  # Two pilots and six whole runs would make no more.
+    assert all(len(s.turns) >= 3 for each in found.values() for s in each.timing.samples)
+
+
+def test_a_kernel_that_cannot_live_beside_its_rival_is_timed_alone(lab):
+    locked = f"static int held; if (!held++ && flock(open(__FILE__, 0), 6)) exit(3); {TWICE}"
+    lab.source("locked.c", c_source(locked, "#include <fcntl.h>\n#include <sys/file.h>"))
+    twice(lab, {name: {"source": "locked.c", "env": {name: "1"}} for name in "ab"})
+    with evaluator_of(lab) as (evaluator, points):
+        timings = [each.timing for each in evaluator.evaluate(points).values()]
+    assert [(timing.failure, len(timing.samples)) for timing in timings] == [(None, 2)] * 2
+    assert min(timing.schedule.turns for timing in timings) == 0

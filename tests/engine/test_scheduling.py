@@ -7,8 +7,10 @@ from benchmarks.coverage import NOISES, coverage
 from rooflab.backends.protocol import Runner
 from rooflab.engine import timing
 from rooflab.engine.groups import cohorts, compared_groups
+from rooflab.engine.rounds import parties
 from rooflab.engine.stopping import stop_reasons
 from rooflab.spec.objects import MeasurePolicy
+from rooflab.store.timings import Schedule
 from tests.support import outcome, twice
 
 STEADY, WILD, EITHER = [1.0, 1.001], [1.0, 2.0], [0.5, 2.0]
@@ -63,7 +65,21 @@ def test_cohorts_keep_within_memory_and_cut_a_group_only_if_they_must():
     assert found == [[[0, 1], [2]], [[3, 4]], [[5]]]
 
 
-def test_identical_kernels_on_a_drifting_machine(lab, monkeypatch):
+def test_parties_fit_into_memory_and_are_of_even_size():
+    def sizes(*schedules):
+        return list(map(len, parties(dict(enumerate(schedules)), memory=100)))
+
+    small, large = Schedule(turns=5, peak_bytes=1), Schedule(turns=5, peak_bytes=60)
+    assert sizes(*[small] * 20) == [10, 10]
+    assert sizes(small, large, large, Schedule()) == [1, 2, 1]
+
+
+@pytest.fixture
+def whole_runs(monkeypatch):
+    monkeypatch.setattr(timing, "with_turns", lambda schedule, *_: schedule)
+
+
+def test_identical_kernels_on_a_drifting_machine(lab, monkeypatch, whole_runs):
     """The machine is simulated: every process is 1% slower than the one before."""
     clock = itertools.count()
     monkeypatch.setattr(Runner, "time", lambda *_: replace(SAMPLE, seconds=1.01 ** next(clock)))
@@ -74,7 +90,7 @@ def test_identical_kernels_on_a_drifting_machine(lab, monkeypatch):
     assert "drifted" in summary.warnings[0]
 
 
-def test_an_interrupted_group_goes_on_from_its_saved_rounds(lab, monkeypatch):
+def test_an_interrupted_group_goes_on_from_its_saved_rounds(lab, monkeypatch, whole_runs):
     clock = itertools.count(1)
 
     def time(*_):

@@ -165,8 +165,8 @@ def test_a_run_is_summarized_alike_with_the_probe_and_with_its_saved_file(tmp_pa
 def test_a_throttled_figure_is_not_passed_as_the_machines_own(quota, point, was_throttled, words):
     def warnings(point, quota, was_throttled):
         run = run_of(point, probe=replace(probed(MACHINE), was_throttled=was_throttled))
-        (row,) = summarize(replace(run, machine=replace(MACHINE, cpu_quota=quota))).rows
-        return " ".join(map(str, row.cautions))
+        results = summarize(replace(run, machine=replace(MACHINE, cpu_quota=quota)))
+        return " ".join([results.rows[0].warnings, *results.headline.machine_warnings])
 
     assert words in warnings(point, quota, was_throttled)
     assert "quota" not in warnings(outcome(), 2.0, False)

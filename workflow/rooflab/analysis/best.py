@@ -15,9 +15,10 @@ K = TypeVar("K", bound=Hashable)
 def best_first(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Orders points that solve the same problem: the shortest median time is the best.
 
-    Points without a time come last. Of two equal times, the earlier row comes first.
+    A better `place` comes before that, since places rest on paired times. Points without a time
+    come last. Of two equal times, the earlier row comes first.
     """
-    return frame.sort_values("time_s", kind="stable")
+    return frame.sort_values(["place", "time_s"] if "place" in frame else "time_s", kind="stable")
 
 
 def best(frame: "pd.DataFrame", by: list[str]) -> "pd.DataFrame":
@@ -32,6 +33,11 @@ def best_rows(rows: Sequence[Row], key: Callable[[Row], K]) -> dict[K, Row]:
     keys = list(map(key, rows))
     times = [None if row.disagrees else row.measured and row.measured.time.value for row in rows]
     frame = pd.DataFrame({"key": keys, "time_s": times, "row": rows})
+    # Places compare within one contest only, so they just mark the rows that are beaten there.
+    contests = list(zip(keys, (row.point.contest for row in rows), strict=True))
+    places = pd.Series([row.place or 1 for row in rows], dtype=float).mask(frame.time_s.isna())
+    first = places.groupby(pd.Series(contests, dtype=object).factorize()[0]).transform("min")
+    frame["place"] = places != first
     winners = {key(row): row for row in best(frame, ["key"]).row}
     return {each: winners[each] for each in keys}
 
@@ -60,5 +66,6 @@ def best_of_run(rows: Sequence[Row]) -> Row | None:
         rate = row.measured.flop_rate if by_flops else row.measured.byte_rate
         return row.status == "ok", rate or 0
 
-    winners = best_rows(timed, merit)
+    unbeaten = best_rows(timed, lambda row: (row.point.contest, row.status))
+    winners = best_rows(list(unbeaten.values()), merit)
     return winners[max(winners)] if winners else None

@@ -1,58 +1,68 @@
-"""Reasons to distrust a time, each with its remedy."""
+"""Reasons to doubt a point's answer, each with its remedy.
 
-from collections.abc import Iterator
+What holds for the whole machine is said once for the run, since nobody reads a warning that most
+points carry.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from statistics import median
 
 from rooflab.analysis.roofline import ABOVE_ROOF, RoofPosition
 from rooflab.core.statistics import Estimate
-from rooflab.engine.comparison import DRIFT, Timed, compare
+from rooflab.engine.comparison import DIFFERENT, DRIFT, Timed, compare
+from rooflab.engine.stopping import NOISY
+from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.checks import LESS_STABLE
 from rooflab.store.machine import Machine
 from rooflab.store.records import Outcome, RunRecord
 from rooflab.store.timings import Timing
 
-_NOISY = 0.05
-_DRIFTED = 0.05
+_FEWEST_TO_SHARE = 5
+_STANDS_OUT, _ALWAYS_NOISY = 2.5, 0.3
 _TICKS = 50
 _CALL_SECONDS = 10e-9
 _MUCH_FASTER = 2
 _ONE_CPU = 1.2
 _THROTTLED = 0.01
-_DECIDED = ("faster", "slower")
 
+_RAISE_QUOTA = (
+    "Raise the CPU limit of the container or job, or stop other programs in it. Then run again "
+    "with --config fresh=true."
+)
 REMEDIES = {
-    "one_repetition": "Ask for more repetitions, or leave them adaptive.",
-    "noise": "Close other programs, fix the CPU's frequency, or allow more repetitions.",
-    "drift": "The machine changed speed during the run. Comparisons of interleaved points still "
-    "hold; for absolute times, let it settle and run with --config fresh=true.",
-    "clock": "Much of this time may be the clock or the call itself. Give each call more work.",
+    "one_repetition": "Ask for more repetitions, or remove measure.repetitions.",
+    "noise": "Close other programs, fix the CPU's frequency, or raise measure.budget.",
+    "drift": "The machine or the kernel changed speed during the run. Verdicts still hold, since "
+    "compared points take turns. For a better time, run again with --config fresh=true.",
+    "clock": "Much of this time may be the cost of the clock or of the call itself. Give each call "
+    "more work.",
     "new_inputs": "The time given is that on new inputs. The kernel may keep its last answer or "
     "converge in place, or the CPU may learn its branches.",
     "first_call": "The time given is that of a first call on the inputs. The kernel may keep its "
     "answer or work in place on its own copy. If it only prepares something, call it once "
     "in its 'setup'.",
-    "oversubscribed": "The threads took turns. Use at most 'cores' threads.",
-    "throttled": "This is not the machine's own speed. Raise the CPU limit of the container or "
-    "job, or stop other programs in it, and run with --config fresh=true.",
-    "idle_threads": "The roof is that of all the threads asked for. Build with -fopenmp, or sweep "
-    "'threads' for threaded variants only.",
-    "less_stable": "It is right, but loses more digits than the problem requires. Compare its "
-    "error as well as its time with the other variants.",
-    "above_roof": "No kernel beats a true roof. Check 'flops' and 'bytes', and that a declared "
-    "machine is this one. If the probe ran on a busy machine, use --config fresh=true.",
+    "oversubscribed": "The threads had to wait for each other's CPUs. Use at most 'cores' threads.",
+    "throttled": f"This is not the machine's own speed. {_RAISE_QUOTA}",
+    "idle_threads": "The point is judged by the roof of all the threads that it asked for. Build "
+    "it with -fopenmp, or sweep 'threads' for threaded variants only.",
+    "less_stable": "The answer is right, but it loses more digits than the problem requires. "
+    "Compare its error as well as its time with the other variants.",
+    "above_roof": "No kernel can exceed a correct roof. Check 'flops' and 'bytes', and that a "
+    "declared machine is this one. If the probe ran on a busy machine, run again with "
+    "--config fresh=true.",
     "unknown_level": "Declare that level's bandwidth, set 'probe: true', or use 'cache: cold'.",
-    "declared_flops": "Rates use the declared figure. Mend it, or leave it out, unless it is "
+    "declared_flops": "Rates use the declared figure. Correct it or leave it out, unless it is "
     "meant to count only the useful work.",
-    "separate_runs": f"The interval allows for {DRIFT:.0%} of drift between the runs. For a "
-    "sharper one, time them together with --config fresh=true.",
+    "separate_runs": "The interval is wider, to allow for a change in the machine's speed. For a "
+    "narrower one, time both in a plain sweep.",
     "in_turn": f"Between points that do not take turns, a machine may drift by {DRIFT:.0%}. "
     "Run them again in the other order, and import both files.",
 }
 _IMPORTED_REMEDIES = REMEDIES | {
     "one_repetition": "Import several runs. If a column numbers them, name it 'repetition'.",
     "noise": "Import more repetitions, or measure again on a quieter machine.",
-    "drift": "Unless the rows were sorted, the machine changed speed. Let it settle first.",
+    "drift": "Unless the rows were sorted, the machine changed speed. Measure again.",
     "above_roof": "Check 'flops', 'bytes', 'threads', 'precision' and the declared machine. "
     "Without 'working_set_bytes', the data is taken to lie in main memory.",
     "unknown_level": "Declare that level's bandwidth.",
@@ -74,19 +84,41 @@ class Caution:
         return f"{self.finding[0].upper()}{self.finding[1:]}. {self.remedy}"
 
 
+def shared_noise(times: Iterable[Estimate]) -> float:
+    """The uncertainty of a typical time, or 0 if there are too few to blame the machine for it."""
+    known = [time.uncertainty for time in times if time.uncertainty is not None]
+    return median(known) if len(known) >= _FEWEST_TO_SHARE else 0
+
+
+def machine_warnings(run: RunRecord, noise: float) -> Iterator[str]:
+    if _STANDS_OUT * noise > max(NOISY, run.policy.uncertainty):
+        said = f"The machine was noisy, so a typical time is uncertain by {noise:.0%}."
+        if run.source:
+            yield f"{said} {_IMPORTED_REMEDIES['noise']}"
+        else:
+            yield f"{said} The intervals and verdicts allow for that. {REMEDIES['noise']}"
+    if run.probe and run.probe.was_throttled:
+        yield (
+            "A control group's CPU quota throttled the probe, so the roofs are too low. "
+            + _RAISE_QUOTA
+        )
+
+
 def cautions(
     run: RunRecord,
     outcome: Outcome,
     time: Estimate,
     position: RoofPosition | None,
     baseline: Timing | None,
+    noise: float,
 ) -> tuple[Caution, ...]:
+    """`noise` is the run's `shared_noise`."""
     timing = outcome.timing
     assert timing is not None
     point = outcome.point
     found: list[Caution] = []
     if timing.stop_reason != "model":  # A model wants few repetitions, and allows for their noise.
-        found += _of_times(timing, time, run.policy.uncertainty)
+        found += _of_times(timing, time, run.policy, noise)
     if timing.samples:
         found += _of_clock(timing, time)
         found += _of_inputs(timing)
@@ -96,23 +128,26 @@ def cautions(
         found.append(Caution("less_stable", "its rounding error is beyond the usual bound"))
     found += _of_roof(position) if position else ()
     if baseline and baseline.interleaving != timing.interleaving:
-        found.append(Caution("separate_runs", "its baseline was timed in another run"))
+        found.append(Caution("separate_runs", "it was not timed together with its baseline"))
     elif baseline and baseline is not timing and timing.reported and timing.reported.in_turn:
         found += _of_order(baseline, timing)
     return tuple(replace(each, imported=timing.reported is not None) for each in found)
 
 
-def _of_times(timing: Timing, time: Estimate, wanted: float) -> Iterator[Caution]:
-    times = timing.times
+def _of_times(
+    timing: Timing, time: Estimate, policy: MeasurePolicy, noise: float
+) -> Iterator[Caution]:
+    times, usual = timing.times, min(_STANDS_OUT * noise, _ALWAYS_NOISY)
     if time.uncertainty is None:
         lone = "a summary" if timing.reported and timing.reported.digest else "one repetition"
         yield Caution("one_repetition", f"{lone} gives no interval")
-    elif time.uncertainty > max(_NOISY, wanted):
+    elif time.uncertainty > max(NOISY, policy.uncertainty, usual):
         yield Caution("noise", f"the time is uncertain by {time.uncertainty:.0%}")
     if (half := len(times) // 2) >= 5:
         early, late = times[:half], times[half:]
         change = median(late) / median(early) - 1
-        if abs(change) > _DRIFTED and compare(Timed(early), Timed(late)).verdict in _DECIDED:
+        is_large = abs(change) > max(NOISY, usual)
+        if is_large and compare(Timed(early), Timed(late)).verdict in DIFFERENT:
             yield Caution(
                 "drift", f"the time drifted by {change:+.0%} from early to late repetitions"
             )
@@ -121,8 +156,8 @@ def _of_times(timing: Timing, time: Estimate, wanted: float) -> Iterator[Caution
 def _of_order(baseline: Timing, timing: Timing) -> Iterator[Caution]:
     """Warns of a verdict that would not hold if drift between the two points were allowed for."""
     own = Timed(timing.times)
-    if compare(Timed(baseline.times, "other"), own).verdict not in _DECIDED and (
-        compare(Timed(baseline.times), own).verdict in _DECIDED
+    if compare(Timed(baseline.times, "other"), own).verdict not in DIFFERENT and (
+        compare(Timed(baseline.times), own).verdict in DIFFERENT
     ):
         yield Caution("in_turn", "it was timed before or after its baseline, and differs little")
 
@@ -138,8 +173,6 @@ def _of_quota(run: RunRecord, timing: Timing) -> Iterator[Caution]:
     stopped = median(sample.throttled_seconds / sample.wall_seconds for sample in timing.samples)
     if stopped > _THROTTLED or (quota and quota < 1):
         yield Caution("throttled", "a control group's CPU quota throttled it")
-    elif run.probe and run.probe.was_throttled:
-        yield Caution("throttled", "a control group's CPU quota throttled the probe of its roof")
 
 
 def _of_inputs(timing: Timing) -> Iterator[Caution]:

@@ -12,7 +12,7 @@ from rooflab.core.columns import SAMPLE_COLUMNS
 from rooflab.core.errors import Location, RooflabError, shorten
 from rooflab.importers.tables import decimal_mark, numbers, read_tables
 
-_NUMBERS = ("time_s", "time_lo_s", "time_hi_s", "roof_fraction")
+_NUMBERS = ("time_s", "time_lo_s", "time_hi_s", "roof_fraction", "gauge_s")
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ class Changes:
     only_new: int
     differences: dict[str, tuple[str, str]]
     """The old and the new value of whatever else differs, such as the compiler."""
+    gauge_ratio: float | None
+    """How much longer the machine took for the harness's fixed loop in the new run, if known."""
 
 
 def compare_runs(old: FinishedRun, new: FinishedRun, drift: float) -> Changes:
@@ -47,20 +49,25 @@ def compare_runs(old: FinishedRun, new: FinishedRun, drift: float) -> Changes:
     both = later.merge(earlier, on="key", suffixes=("", "_old")).set_index("line")
     points = new.points.loc[both.index]
     both["label"] = named(points).where(lambda label: label != "", points.get("variant", ""))
+    slowing = both.gauge_s / both.gauge_s_old
     comparisons = [
-        _comparison(*pair, drift) for pair in zip(both.times_old, both.times, strict=True)
+        _comparison(*each, drift)
+        for each in zip(both.times_old, both.times, slowing.fillna(1), strict=True)
     ]
     both["comparison"] = pd.Series(comparisons, both.index, dtype=object)
     both["slowed"] = [each is not None and each.verdict == "slower" for each in comparisons]
     # A point that is now `skipped` was not tried, so nothing is known against it.
     before, after = (both[name].map(_RIGHTNESS).fillna(0) for name in ("status_old", "status"))
     both["broke"] = (after < before) & (both.status != "skipped")
-    return Changes(both, len(earlier) - len(both), len(later) - len(both), differences)
+    gauge = float(slowing.median()) if slowing.notna().any() else None
+    return Changes(both, len(earlier) - len(both), len(later) - len(both), differences, gauge)
 
 
-def _comparison(old: Sequence[float], new: Sequence[float], drift: float) -> Comparison | None:
+def _comparison(
+    old: Sequence[float], new: Sequence[float], slowing: float, drift: float
+) -> Comparison | None:
     if not (old and new):
         return None
     # Equal samples are one record that the store served twice, so there is no drift between them.
     interleaving = "old" if sorted(old) == sorted(new) else "new"
-    return compare(Timed(old, "old"), Timed(new, interleaving), drift=drift)
+    return compare(Timed(old, "old", gauge=1), Timed(new, interleaving, gauge=slowing), drift=drift)

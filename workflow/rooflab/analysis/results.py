@@ -45,6 +45,7 @@ class Measured:
     """The summary that an imported file gave. `times` then holds only its median."""
     stop_reason: str = ""
     timed_on: str = ""
+    gauge: float | None = None
     wall: float | None = None
     user: float | None = None
     system: float | None = None
@@ -187,6 +188,8 @@ class Headline:
     """The label and message of each point that disagrees."""
     agreement_error: float | None = None
     """The largest norm-wise error of a point that agrees."""
+    machine_warnings: tuple[str, ...] = ()
+    """What holds for the whole run, and so is not repeated at each point."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,12 @@ from rooflab.store.timings import Timing
 
 
 def row_of(
-    run: RunRecord, outcome: Outcome, label: str, roof: Roof | None, baseline: Timing | None
+    run: RunRecord,
+    outcome: Outcome,
+    label: str,
+    roof: Roof | None,
+    baseline: Timing | None,
+    noise: float,
 ) -> Row:
     work, counts, timing = outcome.work, outcome.counts, outcome.timing
     declared_flops = work.flops if work else None
@@ -50,7 +55,7 @@ def row_of(
     if timing and (measured := row.measured):
         if roof and not (timing.reported and timing.reported.elsewhere):
             row = _judged(row, roof, outcome.peaks)
-        found = cautions(run, outcome, measured.time, row.position, baseline)
+        found = cautions(run, outcome, measured.time, row.position, baseline, noise)
         if row.counted and row.counted.disagreement:
             found += (Caution("declared_flops", row.counted.disagreement),)
         row = replace(row, cautions=found)
@@ -115,6 +120,7 @@ def _measured(timing: Timing, work: Work) -> Measured:
         measured,
         stop_reason=timing.stop_reason,
         timed_on=timing.schedule.timed_on if timing.schedule else "",
+        gauge=timing.gauge,
         wall=statistics.fmean(sample.wall_seconds for sample in samples),
         user=statistics.fmean(sample.user_seconds for sample in samples),
         system=statistics.fmean(sample.system_seconds for sample in samples),

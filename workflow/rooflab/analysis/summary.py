@@ -7,6 +7,7 @@ from functools import partial
 
 from rooflab.analysis import ranking
 from rooflab.analysis.best import best_of_run
+from rooflab.analysis.cautions import machine_warnings, shared_noise
 from rooflab.analysis.diagnosis import NO_ROOF, Diagnosis, Evidence, diagnose
 from rooflab.analysis.gpu import gpu_roof, roof_for
 from rooflab.analysis.hotspots import with_hotspots
@@ -18,7 +19,7 @@ from rooflab.analysis.rows import row_of
 from rooflab.analysis.scaling import study_scaling
 from rooflab.core.point import namer
 from rooflab.core.statistics import Estimate
-from rooflab.engine.comparison import IDENTICAL, compare, timed_of
+from rooflab.engine.comparison import ITSELF, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
 
@@ -32,12 +33,13 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     timings = {outcome.point: outcome.timing for outcome in run.outcomes if outcome.timing}
     timed = {point: timed_of(timing) for point, timing in timings.items()}
 
+    noise = shared_noise(timed[p].time for p, t in timings.items() if t.stop_reason != "model")
     rows = []
     for outcome, roof in zip(run.outcomes, own_roofs, strict=True):
         point, base = outcome.point, outcome.baseline
-        row = row_of(run, outcome, label(point), roof, timings.get(base) if base else None)
+        row = row_of(run, outcome, label(point), roof, timings.get(base) if base else None, noise)
         if point in timed and base and base in timed:
-            found = IDENTICAL if base == point else compare(timed[base], timed[point], run.policy)
+            found = ITSELF if base == point else compare(timed[base], timed[point], run.policy)
             row = replace(row, comparison=found)
         rows.append(row)
 
@@ -85,6 +87,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
                 ),
                 default=None,
             ),
+            machine_warnings=tuple(machine_warnings(run, noise)),
             scaling_advice=" ".join(advice),
         ),
         rankings=rankings,

@@ -22,6 +22,7 @@ from rooflab.core.units import show_bytes, show_seconds
 from rooflab.machine.cgroup import control_groups
 
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_FAULTS = (signal.SIGSEGV, signal.SIGFPE, signal.SIGILL)
 _REFUSAL = re.compile(r"^rooflab:(build_failed|wrong):(.*)", re.M)  # From harness/adapter.c.
 _GPU_PAUSES = (0.25, 0.5, 1, 2, 4, 8, 16)
 
@@ -34,6 +35,18 @@ class Limits:
 
 
 NO_LIMITS = Limits(1e9, 2**62, 2**62)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A program with all that the supervisor needs to start it."""
+
+    program: Sequence[str]
+    limits: Limits
+    env: Mapping[str, str]
+    cwd: str
+    cpus: Sequence[int] = ()
+    log: str = ""
 
 
 @dataclass(frozen=True)
@@ -166,28 +179,51 @@ class ProcessSupervisor:
         cpus: Sequence[int],
         log: str,
     ) -> Finished:
+        return self.run_in_turns([Invocation(program, limits, env, cwd, cpus, log)])[0]
+
+    def run_in_turns(self, party: Sequence[Invocation]) -> list[Finished]:
+        """Each program runs until it stops itself, and then the next one. None is traced."""
         requests, answers = self._process.stdin, self._process.stdout
         assert requests is not None and answers is not None
-        head = (limits.seconds, limits.bytes, ",".join(map(str, cpus)), cwd, log, self._input)
-        sizes = (limits.output_bytes, len(program))
-        words = (*map(str, head + sizes), *program, *map("=".join, env.items()), "")
-        request = os.fsencode("\0".join(words))
         groups = control_groups()
         throttled, kills = groups.throttled_seconds(), groups.memory_kills()
         with contextlib.suppress(BrokenPipeError):
-            requests.write(b"%d\n%s" % (len(request), request))
+            for number, request in enumerate(map(self._request, party), 1):
+                requests.write(b"%d%s\n%s" % (len(request), b"+" * (number < len(party)), request))
             requests.flush()
-        if not (answer := answers.readline().decode()):
-            raise RooflabError(f"stopped from outside while running {program[0]}. Run again.")
-        ending, code, wall, user, system, peak, size = answer.split()
-        output = answers.read(int(size)).decode(errors="replace")
-        # A shell or a launcher reports its child's signal as an exit status of 128 more.
-        if int(code) % 128 == signal.SIGKILL and groups.memory_kills() > kills:
-            ending = "cgroup"
-        throttled = groups.throttled_seconds() - throttled
-        return Finished(
-            ending, int(code), float(wall), float(user), float(system), int(peak), output, throttled
+        found = []
+        for invocation in party:
+            if not (answer := answers.readline().decode()):
+                name = invocation.program[0]
+                raise RooflabError(f"stopped from outside while running {name}. Run again.")
+            ending, code, wall, user, system, peak, size = answer.split()
+            output = answers.read(int(size)).decode(errors="replace")
+            # A shell or a launcher reports its child's signal as an exit status of 128 more.
+            if int(code) % 128 == signal.SIGKILL and groups.memory_kills() > kills:
+                ending = "cgroup"
+            seconds = float(wall), float(user), float(system)
+            found.append(Finished(ending, int(code), *seconds, int(peak), output))
+        if throttled := groups.throttled_seconds() - throttled:
+            share = throttled / sum(each.wall for each in found)
+            return [replace(each, throttled=share * each.wall) for each in found]
+        return found
+
+    def _request(self, invocation: Invocation) -> bytes:
+        limits, cpus = invocation.limits, ",".join(map(str, invocation.cpus))
+        head = (limits.seconds, limits.bytes, cpus, invocation.cwd, invocation.log, self._input)
+        sizes = (limits.output_bytes, len(invocation.program))
+        words = (
+            *map(str, head + sizes),
+            *invocation.program,
+            *map("=".join, invocation.env.items()),
+            "",
         )
+        return os.fsencode("\0".join(words))
+
+
+def is_fault(finished: Finished) -> bool:
+    """Whether the program broke down by itself, so that no other process can have caused it."""
+    return finished.ending == "signal" and finished.code in _FAULTS
 
 
 def was_killed(finished: Finished) -> bool:

@@ -210,6 +210,9 @@ class Pilot:
     """Of the very first call of the process, with all that happens only once."""
     later_seconds: float = 0
     wall_seconds: float = 0
+    start_seconds: float = 0
+    """What a process costs beside its batches: starting, loading, a first call, and ending."""
+    peak_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -276,7 +279,9 @@ class Runner:
         found, finished = self._timed(workload, cache, Schedule(renewed=renewed), verifier, True)
         schedule = Schedule(int(found.calls), int(found.warm_up), False, renewed, found.ratio)
         quartiles = found.ratio_low, found.ratio_high
-        return Pilot(schedule, quartiles, found.first_seconds, found.later_seconds, finished.wall)
+        seconds = found.first_seconds, found.later_seconds, finished.wall
+        start = finished.wall - found.measuring_seconds + found.first_seconds
+        return Pilot(schedule, quartiles, *seconds, start, finished.peak_bytes)
 
     def first_call_pilot(
         self, workload: "Workload", cache: str, schedule: Schedule, verifier: "Verifier"
@@ -288,9 +293,18 @@ class Runner:
         self, workload: "Workload", cache: str, schedule: Schedule, verifier: "Verifier"
     ) -> Sample:
         """One repetition."""
-        found, finished = self._timed(workload, cache, schedule, verifier)
+        return self.sample(workload, schedule, *self._timed(workload, cache, schedule, verifier))
+
+    def sample(
+        self,
+        workload: "Workload",
+        schedule: Schedule,
+        found: "HarnessResults",
+        finished: process.Finished,
+    ) -> Sample:
+        least = found.tick / found.calls
         return Sample(
-            seconds=max(found.seconds, found.tick / found.calls),
+            seconds=max(found.seconds, least),
             calls=int(found.calls),
             stretch_seconds=max(found.stretch_seconds, 0),
             clock_tick=found.tick,
@@ -303,7 +317,29 @@ class Runner:
             peak_bytes=finished.peak_bytes - workload.mapped_bytes(schedule),
             transfer_seconds=(found.to_device, found.to_host) if self.times_transfers else None,
             checksum=int(found.checksum) if found.checksum >= 0 else None,
+            # Six digits are more than any batch can tell, and keep the records small.
+            turns=tuple(turn and float(f"{max(turn, least):.5e}") for turn in found.turns),
+            gauge_seconds=found.gauge_seconds or None,
         )
+
+    def for_timing(self, schedule: Schedule, is_pilot: bool = False) -> Self:
+        """The warm-up that a pilot has found, and that of each turn, must fit into the time too."""
+        is_long = is_pilot or schedule.warm_up > 1 or schedule.decoy or schedule.turns
+        seconds = self.limits.seconds * (_PILOT_TIMEOUTS if is_long else 1)
+        return replace(self, limits=replace(self.limits, seconds=seconds))
+
+    def verified_results(
+        self,
+        workload: "Workload",
+        verifier: "Verifier",
+        output: Scratch,
+        finished: process.Finished,
+    ) -> "HarnessResults":
+        if not finished.succeeded or not (results := workload.results(output)):
+            raise process.failure_of(finished, self.limits)
+        for call, outputs in workload.unknown_outputs(output, results):
+            verifier.verify(outputs, f"at call {call:,}")
+        return results
 
     def _timed(
         self,
@@ -313,17 +349,11 @@ class Runner:
         verifier: "Verifier",
         is_pilot: bool = False,
     ) -> tuple["HarnessResults", process.Finished]:
-        # The warm-up that a pilot has found must fit into a repetition's time too.
-        factor = _PILOT_TIMEOUTS if is_pilot or schedule.warm_up > 1 or schedule.decoy else 1
-        runner = replace(self, limits=replace(self.limits, seconds=factor * self.limits.seconds))
+        runner = self.for_timing(schedule, is_pilot)
         with Scratch() as output:
             words = workload.timing_arguments(cache, output, schedule, verifier.checksum, is_pilot)
             finished = runner._start_harness(words, output)
-            if not finished.succeeded or not (results := workload.results(output)):
-                raise process.failure_of(finished, runner.limits)
-            for call, outputs in workload.unknown_outputs(output, results):
-                verifier.verify(outputs, f"at call {call:,}")
-        return results, finished
+            return runner.verified_results(workload, verifier, output, finished), finished
 
     def _start_harness(self, arguments: list[str], output: Scratch) -> process.Finished:
         for _ in range(2):

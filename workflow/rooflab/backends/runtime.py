@@ -15,7 +15,7 @@ from rooflab.toolchain.compilers import compile_own, system_compiler
 SOURCES = Path(__file__).parent / "harness"
 _PARTS = ("main", "arrays", "check", "guard", "timing", "workload", "observe", "last")
 _PRELOAD = str(SOURCES / "preload.c")
-HARNESS_METHOD = 3
+HARNESS_METHOD = 4
 """Raise this when a change to the harness or to a shim could change a stored result."""
 
 

@@ -52,9 +52,12 @@ class HarnessResults(NamedTuple):
     fault_seconds: float
     loaded_code: float
     is_other_answer: float
+    gauge_seconds: float
+    turns: tuple[float, ...]
 
 
-_RESULTS = struct.Struct(f"{len(HarnessResults._fields)}d")
+_NUMBERS, _MOST_BATCHES = len(HarnessResults._fields) - 1, 128
+_RESULTS = struct.Struct(f"{_NUMBERS + _MOST_BATCHES}d")
 
 
 class Workload(DataSets):
@@ -114,11 +117,13 @@ class Workload(DataSets):
         schedule: Schedule,
         checksum: int | None = None,
         is_pilot: bool = False,
+        turns: int = 0,
     ) -> list[str]:
         method = _PILOT if is_pilot else _NEW if schedule.on_new_inputs else _REPEATED
         if schedule.decoy:
             method = _FIRST_PILOT if is_pilot else _FIRST
-        head = (method, schedule.calls, schedule.warm_up, -1 if checksum is None else checksum)
+        known = -1 if checksum is None else checksum
+        head = (method, schedule.calls, schedule.warm_up, known, turns, schedule.turn_warm_up)
         rings = [self._rings.get(name) for name in schedule.renewed if method != _REPEATED]
         arguments = self.arguments(mode, output, [0])
         parts = (head, *filter(None, rings), *self.decoy(schedule))
@@ -136,7 +141,11 @@ class Workload(DataSets):
     def results(self, output: Scratch) -> HarnessResults | None:
         """None if the process did not get to its end."""
         written = os.pread(output.descriptor, _RESULTS.size, 0)
-        results = HarnessResults(*_RESULTS.unpack(written.ljust(_RESULTS.size, b"\0")))
+        numbers = _RESULTS.unpack(written.ljust(_RESULTS.size, b"\0"))
+        turns = list(numbers[_NUMBERS:])
+        while turns and not turns[-1]:
+            turns.pop()
+        results = HarnessResults._make((*numbers[:_NUMBERS], tuple(turns)))
         return results if results.is_complete else None
 
     def unknown_outputs(

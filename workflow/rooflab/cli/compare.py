@@ -20,6 +20,7 @@ def compare(old: Path, new: Path, drift: float | None) -> None:
     """Compare two results/NAME folders.
 
     Exits with 1 on a real slowdown or a point that stopped being right, and 2 on bad input.
+    Separate runs show only large changes. For small ones, use `rooflab diff`.
     """
     from rooflab.analysis.finished_folder import read_folder
     from rooflab.analysis.regression import compare_runs

@@ -67,6 +67,7 @@ SUMMARY_COLUMNS = {
     "gflops_mean": "measured.mean_flop_rate",
     "stop_reason": "measured.stop_reason",
     "timed_on": "measured.timed_on",
+    "gauge_s": "measured.gauge",
     "process_wall_s": "measured.wall",
     "process_user_s": "measured.user",
     "process_system_s": "measured.system",

@@ -7,7 +7,7 @@ comes from the spread between the rounds.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
 
@@ -45,6 +45,8 @@ class Timed:
     """If the timing was paired: the point's sample of each round, from the first round on."""
     program: str = ""
     """Equal for points that run identical binaries, and so share one timing."""
+    gauge: float | None = None
+    """The seconds of the harness's fixed loop, which tell how fast the machine was."""
 
     @cached_property
     def time(self) -> Estimate:
@@ -55,7 +57,7 @@ def timed_of(timing: Timing) -> Timed:
     digest = timing.reported and timing.reported.digest
     stated = Estimate(timing.times[0], digest.low, digest.high) if digest else None
     rounds = timing.samples if timing.is_paired else ()
-    return Timed(timing.times, timing.interleaving, stated, rounds, timing.program)
+    return Timed(timing.times, timing.interleaving, stated, rounds, timing.program, timing.gauge)
 
 
 def timed_in_rounds(samples: Sequence[Sample]) -> Timed:
@@ -67,6 +69,8 @@ class Comparison:
     speedup: Estimate
     """The baseline's time over the point's, with its 95% interval."""
     verdict: str
+    is_identical: bool = False
+    """Whether the two run identical binaries, and so were not timed against each other."""
 
     @property
     def within(self) -> float | None:
@@ -75,7 +79,8 @@ class Comparison:
         return max(high, 1 / low) - 1 if self.verdict == "same" and low and high else None
 
 
-IDENTICAL = Comparison(Estimate(1.0, 1.0, 1.0), "same")
+ITSELF = Comparison(Estimate(1.0, 1.0, 1.0), "same")
+IDENTICAL = replace(ITSELF, is_identical=True)
 
 
 def compare(
@@ -85,12 +90,23 @@ def compare(
     if point.program and point.program == baseline.program:
         return IDENTICAL
     levels = RATIO_LEVEL, 1 - _false_alarms(policy)
-    widening = 1 if baseline.interleaving == point.interleaving else 1 + drift
-    measured, sure = (each.widened(widening) for each in _speedups(baseline, point, levels))
+    measured, sure = _speedups(baseline, point, levels)
+    if baseline.interleaving != point.interleaving:
+        slowing = point.gauge / baseline.gauge if point.gauge and baseline.gauge else 1
+        measured, sure = (_across_runs(each, drift, slowing) for each in (measured, sure))
     if verdict := _difference(sure, policy.threshold):
         return Comparison(measured, verdict)
     is_same = _lies_within(measured, same_within(policy.threshold))
     return Comparison(measured, "same" if is_same else "unclear")
+
+
+def _across_runs(speedup: Estimate, drift: float, slowing: float) -> Estimate:
+    """A kernel may have felt none or all of a change in the machine's speed, so the interval holds
+    both. `drift` is for what the gauge does not see, such as the memory's bandwidth."""
+    if speedup.low is None or speedup.high is None:
+        return speedup
+    low, high = speedup.low * min(slowing, 1), speedup.high * max(slowing, 1)
+    return Estimate(speedup.value, low, high).widened(1 + drift)
 
 
 def same_within(threshold: float) -> float:

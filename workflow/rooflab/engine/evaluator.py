@@ -19,7 +19,7 @@ from rooflab.core.units import show_seconds
 from rooflab.core.workspace import Workspace
 from rooflab.engine.building import Builds
 from rooflab.engine.check.agreement import check_and_compare
-from rooflab.engine.comparison import IDENTICAL, compare, timed_of
+from rooflab.engine.comparison import ITSELF, compare, timed_of
 from rooflab.engine.plan import MEMORY_SHARE, Plan
 from rooflab.engine.records import Records
 from rooflab.engine.runners import Runners
@@ -112,7 +112,7 @@ class Evaluator:
         timed = {p: timed_of(t) for p, t in timings.items() if batch.race and not t.failure}
         first = timed.get(points[0]) if timed else None
         compared = {
-            point: IDENTICAL if own is first else compare(first, own, self.plan.policy)
+            point: ITSELF if own is first else compare(first, own, self.plan.policy)
             for point, own in timed.items()
             if first
         }

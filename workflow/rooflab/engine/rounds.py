@@ -1,11 +1,18 @@
-"""One round of timing, which gives one repetition of each of the points that are compared."""
+"""One round of timing, which gives one repetition of each of the points that are compared.
 
+A machine changes speed within tens of milliseconds. So the processes of a round form parties, which
+are alive together and time short batches in turn. A point that cannot join one runs on its own.
+"""
+
+import math
 import random
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from rooflab.backends.protocol import Runner
+from rooflab.backends.process import Finished, Invocation, is_fault
+from rooflab.backends.protocol import Runner, Scratch
 from rooflab.backends.workload import Verifier, Workload
 from rooflab.core.errors import PointFailure
 from rooflab.engine.comparison import Comparison, compare, timed_in_rounds
@@ -14,6 +21,11 @@ from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.timings import Sample, Schedule
 
 K = TypeVar("K", bound=Hashable)
+
+MEMORY_SHARE = 0.5
+"""Of the machine's memory, for the processes of one party."""
+_LARGEST_PARTY = 16
+"""In a larger one, the batches of two points would lie too far apart."""
 
 
 @dataclass
@@ -27,21 +39,78 @@ class Entrant:
     verifier: Verifier
 
 
-def run_round(entrants: Mapping[K, Entrant]) -> Iterator[tuple[K, Sample | PointFailure]]:
-    for key in random.sample(list(entrants), len(entrants)):
-        own = entrants[key]
-        try:
-            yield key, own.runner.time(own.workload, own.cache, own.schedule, own.verifier)
-        except PointFailure as failure:
-            yield key, failure
+def run_round(
+    entrants: Mapping[K, Entrant], memory: float
+) -> Iterator[tuple[K, Sample | PointFailure]]:
+    """Entrants that are near each other in the order given are the likeliest to share a party."""
+    units = parties({key: own.schedule for key, own in entrants.items()}, memory)
+    for number, party in enumerate(random.sample(units, len(units))):
+        if len(party) == 1:
+            yield party[0], _run_alone(entrants[party[0]])
+            continue
+        # The first to start gets the pages that the last round has freed.
+        random.shuffle(party)
+        for key, found in zip(party, _take_turns([entrants[key] for key in party]), strict=True):
+            yield key, replace(found, party=number) if isinstance(found, Sample) else found
+
+
+def parties(schedules: Mapping[K, Schedule], memory: float) -> list[list[K]]:
+    """The sets of processes that are alive together. Each fits into `memory` bytes, or is one."""
+    found = [[key] for key, schedule in schedules.items() if not schedule.turns]
+    taking_turns = [key for key, schedule in schedules.items() if schedule.turns]
+    size = math.ceil(len(taking_turns) / (math.ceil(len(taking_turns) / _LARGEST_PARTY) or 1))
+    held = math.inf
+    for key in taking_turns:
+        held += (needed := schedules[key].peak_bytes)
+        if held > memory or len(found[-1]) == size:
+            found.append([])
+            held = needed
+        found[-1].append(key)
+    return found
+
+
+def _run_alone(own: Entrant) -> Sample | PointFailure:
+    try:
+        return own.runner.time(own.workload, own.cache, own.schedule, own.verifier)
+    except PointFailure as failure:
+        return failure
+
+
+def _take_turns(party: Sequence[Entrant]) -> Iterator[Sample | PointFailure]:
+    with ExitStack() as stack:
+        outputs = [stack.enter_context(Scratch()) for _ in party]
+        ends = party[0].runner.supervisor.run_in_turns(list(map(_invocation, party, outputs)))
+        yield from map(_outcome, party, outputs, ends)
+
+
+def _invocation(own: Entrant, output: Scratch) -> Invocation:
+    runner, schedule = own.runner.for_timing(own.schedule), own.schedule
+    words = own.workload.timing_arguments(
+        own.cache, output, schedule, own.verifier.checksum, turns=schedule.turns
+    )
+    return Invocation((*runner.program, *words), runner.limits, runner.env, runner.cwd, runner.cpus)
+
+
+def _outcome(own: Entrant, output: Scratch, finished: Finished) -> Sample | PointFailure:
+    """A process may have failed only because another held a lock, a port or the memory. It is tried
+    on its own then, and stays on its own."""
+    if not (finished.succeeded or is_fault(finished)):
+        own.schedule = replace(own.schedule, turns=0)
+        return _run_alone(own)
+    try:
+        found = own.runner.verified_results(own.workload, own.verifier, output, finished)
+    except PointFailure as failure:
+        return failure
+    return own.runner.sample(own.workload, own.schedule, found, finished)
 
 
 def time_pair(baseline: Entrant, other: Entrant, policy: MeasurePolicy) -> Comparison:
     """Time two programs against each other, and store nothing. Raises `PointFailure`."""
     entrants = dict(enumerate((baseline, other)))
+    memory = MEMORY_SHARE * baseline.runner.limits.bytes
     samples: dict[int, list[Sample]] = {0: [], 1: []}
     while not stop_reasons(samples, samples, policy, [(0, 1)]):
-        for key, found in run_round(entrants):
+        for key, found in run_round(entrants, memory):
             if isinstance(found, PointFailure):
                 raise found
             samples[key].append(found)

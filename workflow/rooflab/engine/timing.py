@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from rooflab.backends.environment import replaced_settings
@@ -18,11 +19,12 @@ from rooflab.core.progress import Progress
 from rooflab.engine.check.timed import TimedProblem, TimedVerifier
 from rooflab.engine.groups import Group, cohorts, compared_groups
 from rooflab.engine.records import Records
-from rooflab.engine.rounds import Entrant, run_round
+from rooflab.engine.rounds import MEMORY_SHARE, Entrant, run_round
 from rooflab.engine.runners import Runners
 from rooflab.engine.schedule import choose_schedules, run_pilot
-from rooflab.engine.stopping import stop_reasons, warm_up_rounds
+from rooflab.engine.stopping import FEWEST, stop_reasons, warm_up_rounds
 from rooflab.engine.strategy import Batch
+from rooflab.engine.turns import turn_warm_up, with_turns
 from rooflab.engine.twins import find_twins
 from rooflab.engine.workloads import Workloads, workload_bytes
 from rooflab.spec.layout import Layout
@@ -97,8 +99,6 @@ class Timer:
         if not self._is_partial:
             saved = read_cached(self._journal, dict[str, _Rounds]) or {}
         if not (self._is_partial or self._batch.race):
-            known = f"{len(self._done)} already in the store"
-            self._progress.say(f"{len(self._timed_as)} points to time, {known}")
             for name in replaced_settings() if groups else ():
                 self._progress.say(f"{name} is ignored: the 'threads' axis sets the thread count")
         problems = {point: self._records.problem(point) for point in self._twins}
@@ -178,12 +178,13 @@ class Timer:
 
     def _run_round(self, group: dict[Point, Entrant], rounds: dict[Point, _Rounds]) -> None:
         active = {point: own for point, own in group.items() if not rounds[point].stop_reason}
-        self._progress.update(
-            f"{len(self._done)} of {len(self._layouts)} points done; "
-            f"round {len(rounds[next(iter(active))].samples) + 1}"
-        )
+        self._show_progress(rounds)
         is_whole = len(active) == len(group)
-        for point, found in run_round(active):
+        # Where a round needs several parties, a point is to share one with its baseline.
+        baseline_of, draw = self._plan.baseline_of, cache(lambda _: random.random())
+        order = sorted(active, key=lambda p: (draw(baseline_of.get(p, p.contest)), draw((p,))))
+        memory = MEMORY_SHARE * self._plan.machine.memory
+        for point, found in run_round({point: active[point] for point in order}, memory):
             if isinstance(found, PointFailure):
                 self._fail(point, found)
                 del group[point]
@@ -192,6 +193,18 @@ class Timer:
                 rounds[point].schedule = group[point].schedule
         if is_whole:
             self._drop_warm_up(list(group), rounds)
+
+    def _show_progress(self, rounds: Mapping[Point, _Rounds]) -> None:
+        """Most points stop after about twice the fewest rounds, and a pilot costs about two."""
+        usual = self._plan.policy.repetitions or 2 * FEWEST
+        begun = sum(
+            min((len(own.samples) + 2) / (usual + 2), 0.95)
+            for point, own in rounds.items()
+            if own.schedule and point not in self._done
+        )
+        done, total = len(self._done), len(self._layouts)
+        left = len(self._timed_as) or 1
+        self._progress.update(f"{done} of {total} points", (done - total + left + begun) / left)
 
     def _begin(self, group: Group, saved: dict[str, _Rounds]) -> list[tuple[Point, _Rounds]]:
         """A group goes on from its saved rounds only if all of its members have them."""
@@ -217,21 +230,34 @@ class Timer:
         """Run the pilots that the group lacks. Returns the points that have not failed."""
         pilots: dict[Point, Pilot] = {}
         for point in (p for p in group if p in verifiers and not rounds[p].schedule):
-            self._progress.update(
-                f"{len(self._done)} of {len(self._layouts)} points done; pilot runs"
-            )
+            self._show_progress(rounds)
             own, variant = verifiers[point], self._plan.variant(point)
             try:
                 pilots[point] = run_pilot(own.runner, variant, own.workload, point.cache, own)
             except PointFailure as failure:
                 self._fail(point, failure)
-        for point, chosen in zip(pilots, choose_schedules(list(pilots.values())), strict=True):
-            rounds[point].schedule = chosen
+        all_pilots = list(pilots.values())
+        for point, chosen in zip(pilots, choose_schedules(all_pilots), strict=True):
+            rounds[point].schedule = self._with_turns(point, chosen, pilots[point], all_pilots)
         return {
             point: Entrant(verifier.runner, verifier.workload, point.cache, schedule, verifier)
             for point in group
             if (verifier := verifiers.get(point)) and (schedule := rounds[point].schedule)
         }
+
+    def _with_turns(
+        self, point: Point, schedule: Schedule, pilot: Pilot, group: Sequence[Pilot]
+    ) -> Schedule:
+        """A command has no batches. A GPU may serve only one process, or lack room for several."""
+        variant = self._plan.variant(point)
+        if variant.command or variant.device != "cpu":
+            return schedule
+        held = None if "setup" in variant.hooks else sum(s.nbytes for s in self._layouts[point])
+        last_cache = max(self._plan.machine.caches.values(), default=0)
+        warm_up = (
+            1 if point.cache == "cold" else turn_warm_up(pilot.later_seconds, held, last_cache)
+        )
+        return with_turns(schedule, pilot, group, warm_up, self._plan.policy)
 
     def _drop_warm_up(self, group: Group, rounds: dict[Point, _Rounds]) -> None:
         """A program's first runs may fill a cache on disk. The whole group drops those rounds."""

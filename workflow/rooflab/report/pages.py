@@ -20,7 +20,7 @@ from rooflab.core.units import peak_unit, show_bytes, show_rate, show_seconds
 from rooflab.report import program_text, svg, wording
 from rooflab.report.flame_graph import flame_boxes
 from rooflab.report.series import representatives, shown_series
-from rooflab.report.wording import figures, percent, ratio, roof_of
+from rooflab.report.wording import figures, percent, ratio, roof_of, verdict_of
 from rooflab.store.counts import OPENMP
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ _COLUMNS = (
     Column("Of roof", roof_of, is_number=False),
     Column("Of pattern", _of_pattern),
     Column("Speed-up", lambda row: row.comparison and ratio(row.comparison.speedup), False),
-    Column("Verdict", lambda row: row.comparison and row.comparison.verdict, is_number=False),
+    Column("Verdict", lambda row: row.comparison and verdict_of(row.comparison), is_number=False),
     Column("Place", lambda row: row.place),
     Column("Error", lambda row: row.errors and figures(row.errors.normwise, 2)),
     Column("Agreement", lambda row: row.agreement.replace("_", " "), is_number=False),

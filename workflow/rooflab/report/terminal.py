@@ -15,7 +15,7 @@ from rooflab.analysis.results import Headline
 from rooflab.core.errors import shorten
 from rooflab.core.groups import grouped
 from rooflab.core.units import show_seconds
-from rooflab.report.wording import agreement_of, counts_of, rate_of, ratio, roof_of
+from rooflab.report.wording import agreement_of, counts_of, rate_of, ratio, roof_of, verdict_of
 
 if TYPE_CHECKING:  # A run with nothing to do prints its headlines, and must not wait for pandas.
     from rooflab.analysis.regression import Changes
@@ -45,6 +45,11 @@ def print_headlines(headlines: Sequence[Headline]) -> None:
             say(f"{headline.name}: {words}")
         if headline.scaling_advice:
             say(f"{headline.name}: {headline.scaling_advice}")
+    # The experiments ran on one machine, so a warning that several have is given once.
+    warnings = ((h.name, warning) for h in headlines for warning in h.machine_warnings)
+    for (name, warning), *others in grouped(warnings, lambda each: each[1].split(",")[0]).values():
+        also = f" This also holds for {', '.join(name for name, _ in others)}." * bool(others)
+        say(f"{name}: {warning}{also}")
     for headline in headlines:
         warned = f" (warnings on {headline.warned} of its points)" * bool(headline.warned)
         say(f"Report: results/{headline.name}/report.html{warned}")
@@ -66,6 +71,17 @@ def print_changes(found: "Changes", drift: float) -> None:
         f"Of {len(points)} points, {points.slowed.sum()} slowed and {points.broke.sum()} stopped "
         f"being right, allowing for {drift:.0%} of drift between the runs."
     )
+    if found.gauge_ratio and abs(found.gauge_ratio - 1) > drift / 2:
+        say(
+            f"The machine itself took {found.gauge_ratio:.2f} times as long for a fixed loop in "
+            "NEW as in OLD. The intervals allow for that too."
+        )
+    if unclear := sum(each.verdict == "unclear" for each in points.comparison.dropna()):
+        say(
+            f"For {unclear} of the points, this could not tell whether the time changed: separate "
+            "runs cannot tell a small slowdown from a slower machine. 'rooflab diff REVISION' "
+            "times both versions side by side, and can."
+        )
 
 
 def _change(point: Any) -> tuple[str, ...]:
@@ -73,7 +89,7 @@ def _change(point: Any) -> tuple[str, ...]:
     old, new = (show_seconds(median(times)) if times else status for times, status in runs)
     if point.broke or point.comparison is None:
         return point.label, old, new, "", f"now {point.status}" * (point.status != point.status_old)
-    return point.label, old, new, ratio(point.comparison.speedup), point.comparison.verdict
+    return point.label, old, new, ratio(point.comparison.speedup), verdict_of(point.comparison)
 
 
 def gist(message: str) -> str:

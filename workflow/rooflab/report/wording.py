@@ -1,5 +1,6 @@
 """Results as short texts, for pages and the terminal alike."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
@@ -130,8 +131,21 @@ def rightness(headline: Headline, check: str) -> str:
     return "Yes" if len(statuses) == 1 else "Yes, as far as it was checked"
 
 
+def verdict_of(comparison: Comparison) -> str:
+    """`same` says what was achieved."""
+    return comparison.verdict + _achieved(comparison)
+
+
 def sureness(lead: Comparison) -> str:
-    return {"faster": "a sure lead", "same": "a tie"}.get(lead.verdict, "too close to call at 99%")
+    words = {"faster": "a sure lead", "same": "a tie"}.get(lead.verdict, "too close to call at 99%")
+    return words + _achieved(lead)
+
+
+def _achieved(comparison: Comparison) -> str:
+    """The bound is rounded up, so that it claims no more than the interval does."""
+    if not comparison.within:
+        return " (identical code)" * comparison.is_identical
+    return f" (no difference larger than {math.ceil(1000 * comparison.within) / 10:g}%)"
 
 
 def unlike(point: Point, other: Point) -> str:

@@ -1,6 +1,7 @@
 """The stored repetitions of a point."""
 
 from dataclasses import dataclass, field
+from statistics import median
 
 from rooflab.store.checks import Failure
 from rooflab.store.imported import Reported
@@ -34,6 +35,8 @@ class Sample:
     that counted as warm-up."""
     party: int = 0
     """Equal for the processes of one round that took turns with each other."""
+    gauge_seconds: float | None = None
+    """The time of a fixed loop beside the batches. It tells how fast the machine was just then."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,12 @@ class Schedule:
     decoy: str | None = None
     """If set, a process times one call: its first on the declared inputs. It warms up on other
     `arrays`, on other `scalars`, or on `nothing`."""
+    turns: int = 0
+    """The batches of a process that takes turns with its rivals. With 0, it runs on its own."""
+    turn_warm_up: int = 1
+    """The fewest untimed calls at the start of each turn."""
+    peak_bytes: int = 0
+    """The memory of the pilot's process, which tells how many can be alive together."""
 
     @property
     def timed_on(self) -> str:
@@ -78,6 +87,11 @@ class Timing:
     """Whether the n-th samples of all points with this `interleaving` are from one round."""
     program: str = ""
     """Equal for points that run identical binaries, and so share these samples."""
+
+    @property
+    def gauge(self) -> float | None:
+        known = [sample.gauge_seconds for sample in self.samples if sample.gauge_seconds]
+        return median(known) if known else None
 
     @property
     def times(self) -> tuple[float, ...]:

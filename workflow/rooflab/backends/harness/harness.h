@@ -6,7 +6,7 @@
  * data sets of equal layout, and OFFSETS lists, with commas, where each call's starts. A SLOT is
  * intent:itemsize:offset:bytes:poison:exponent:type:shape:region. The last three are for Python and adapter.c.
  * A shape that ends in F is in column-major order. A SLOT that starts with S has a structure.
- * In every mode but check, a schedule stands in place of OFFSETS: method:calls:warm_up:checksum,
+ * In every mode but check, a schedule stands in place of OFFSETS: method:calls:warm_up:checksum:turns:turn_warm_up,
  * then ,slot:offset:bytes:shift for each array that has further values in INPUT, and
  * ,slot:offset for each argument that has a decoy there (see workload.c).
  * In a check, an offset may end with a mark (see check.c).
@@ -36,12 +36,15 @@ struct rooflab_schedule {
     int method;
     long calls, warm_up; /* in a stretch, and before the first */
     int64_t checksum;    /* of outputs that are known to be right; if negative, none are examined */
+    int turns;           /* the batches of a repetition that takes turns with others, else 0 */
+    int turn_warm_up;    /* the fewest untimed calls at the start of each turn */
     long new_sets;       /* 0 if there is no limit to them */
 };
 
 /* The last two time one call: the first on the declared inputs, after a warm-up on the decoy. */
 enum { ROOFLAB_REPEATED, ROOFLAB_NEW, ROOFLAB_PILOT, ROOFLAB_FIRST, ROOFLAB_FIRST_PILOT };
 enum { ROOFLAB_DECOY = -1 }; /* the number of that set */
+enum { ROOFLAB_MOST_BATCHES = 128 };
 
 /* The start of OUTPUT after a pilot or a repetition. `outputs` sets of outputs follow it. */
 struct rooflab_results {
@@ -51,6 +54,8 @@ struct rooflab_results {
     /* Of a pilot. The rest is what may explain a slow first call, other than a remembered answer. */
     double first_seconds, later_seconds, slack_seconds, fault_seconds, loaded_code;
     double is_other_answer; /* whether the decoy got another answer than the declared inputs */
+    double gauge_seconds;   /* of a fixed loop, which tells how fast the machine was */
+    double turns[ROOFLAB_MOST_BATCHES]; /* the time of a call in each turn; 0 for warm-up and after the last */
 };
 
 struct rooflab_job {

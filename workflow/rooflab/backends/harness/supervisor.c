@@ -6,6 +6,11 @@
  * The answer is a line "ENDING CODE WALL USER SYSTEM PEAK_BYTES SIZE", then the last SIZE bytes of
  * the program's output. All of that is copied to the file LOG, unless it is empty.
  *
+ * Requests whose size is followed by a + form a party with the next one. Its programs are alive
+ * together, but only one runs at a time: each runs until it stops itself with SIGSTOP, which stops
+ * all of its threads. They start in the order given, and then take turns in random orders until all
+ * have ended. Only a program's own turns count as its time. The answers come together at the end.
+ *
  * The supervisor has a session of its own, so that it outlives whatever kills its parent for long enough
  * to clean up, and it adopts orphans, so that no descendant can get away. */
 #define _GNU_SOURCE
@@ -24,12 +29,27 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TAIL = 1500, POLL_MS = 50, MOST_CPUS = 8192 };
+enum { TAIL = 1500, POLL_MS = 50, MOST_PROGRAMS = 64, MOST_CPUS = 8192 };
 
-static const char INTERRUPTED[] = "interrupted";
-static char tail[TAIL];
-static size_t output_bytes;
-static int log_file;
+static const char INTERRUPTED[] = "interrupted", WAITING[] = "waiting";
+
+struct request {
+    double seconds, bytes, most_output;
+    cpu_set_t cpus[MOST_CPUS / CPU_SETSIZE];
+    int first_cpu;
+    char *folder, *log, *input, **arguments, **environment;
+};
+
+struct program {
+    struct request request;
+    char *text, **words; /* the memory of the request */
+    const char *ending;
+    int pid, output, log, status;
+    double wall, next_look; /* both count its own turns only */
+    struct rusage usage;
+    size_t output_bytes;
+    char tail[TAIL];
+};
 
 static double now(void) {
     struct timespec time;
@@ -39,11 +59,11 @@ static double now(void) {
 
 static double seconds(struct timeval time) { return time.tv_sec + 1e-6 * time.tv_usec; }
 
-static ssize_t drain(int pipe) {
+static ssize_t drain(struct program *program) {
     static char chunk[1 << 16];
-    ssize_t got = read(pipe, chunk, sizeof chunk);
-    for (ssize_t i = 0; i < got; i++) tail[output_bytes++ % TAIL] = chunk[i];
-    if (got > 0 && log_file >= 0) (void)!write(log_file, chunk, got);
+    ssize_t got = read(program->output, chunk, sizeof chunk);
+    for (ssize_t i = 0; i < got; i++) program->tail[program->output_bytes++ % TAIL] = chunk[i];
+    if (got > 0 && program->log >= 0) (void)!write(program->log, chunk, got);
     return got;
 }
 
@@ -90,13 +110,6 @@ static void kill_descendants(void) {
     }
 }
 
-struct request {
-    double seconds, bytes, most_output;
-    cpu_set_t cpus[MOST_CPUS / CPU_SETSIZE];
-    int first_cpu;
-    char *folder, *log, *input, **arguments, **environment;
-};
-
 static void parse(char *text, size_t size, char **words, struct request *request) {
     size_t count = 0;
     for (char *word = text; word < text + size; word += strlen(word) + 1) words[count++] = word;
@@ -135,55 +148,93 @@ static void become(const struct request *request, int output, const sigset_t *si
     _exit(127);
 }
 
-/* Returns why the program must end, or 0 once it has ended by itself. */
-static const char *watch(const struct request *request, int child, int events, int output) {
-    struct pollfd waiting[] = {{events, POLLIN, 0}, {output, POLLIN, 0}, {STDIN_FILENO, 0, 0}};
-    double deadline = now() + request->seconds;
-    for (double next_look = now() + POLL_MS * 1e-3; now() < deadline;) {
+static int holds_too_much(struct program *program, double wall) {
+    if (wall < program->next_look) return 0;
+    program->next_look = wall + POLL_MS * 1e-3;
+    return resident_bytes(program->pid) > program->request.bytes;
+}
+
+/* Returns why the program must end, WAITING once it has stopped itself, or 0 once it has ended. */
+static const char *watch(struct program *program, double start, int events, int may_wait) {
+    const struct request *request = &program->request;
+    struct pollfd waiting[] = {{events, POLLIN, 0}, {program->output, POLLIN, 0}, {STDIN_FILENO, 0, 0}};
+    while (now() - start < request->seconds) {
         poll(waiting, 3, POLL_MS);
         struct signalfd_siginfo event = {.ssi_signo = SIGCHLD};
         if (waiting[0].revents) (void)!read(events, &event, sizeof event);
         if (event.ssi_signo != SIGCHLD || waiting[2].revents) return INTERRUPTED;
-        siginfo_t ended = {0};
-        if (!waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) && ended.si_pid) return 0;
-        if (waiting[1].revents && drain(output) == 0) waiting[1].fd = -1;
-        if (output_bytes > request->most_output) return "flood";
-        if (now() < next_look) continue;
-        if (resident_bytes(child) > request->bytes) return "memory";
-        next_look = now() + POLL_MS * 1e-3;
+        siginfo_t change = {0};
+        if (!waitid(P_PID, program->pid, &change, WEXITED | WNOHANG | WNOWAIT | (may_wait ? WSTOPPED : 0)) && change.si_pid)
+            return change.si_code == CLD_STOPPED ? WAITING : 0;
+        if (waiting[1].revents && drain(program) == 0) waiting[1].fd = -1;
+        if (program->output_bytes > request->most_output) return "flood";
+        if (!waiting[0].revents && holds_too_much(program, now() - start)) return "memory";
     }
     return "timeout";
 }
 
-static void serve(const struct request *request, int events, const sigset_t *signals) {
-    int output[2], status;
-    output_bytes = 0;
-    log_file = open(request->log, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    double start = now();
+static void launch(struct program *program, const sigset_t *signals) {
+    int output[2];
     int child = pipe2(output, O_CLOEXEC) ? -1 : vfork();
-    if (child == 0) become(request, output[1], signals);
+    if (child == 0) become(&program->request, output[1], signals);
     if (child < 0) {
         perror("cannot start a process");
         exit(1);
     }
     close(output[1]);
-    const char *ending = watch(request, child, events, output[0]);
-    double wall = now() - start;
+    program->pid = child;
+    program->output = output[0];
+    program->next_look = POLL_MS * 1e-3;
+}
 
-    struct rusage usage;
-    kill(-child, SIGKILL);
-    wait4(child, &status, 0, &usage);
+static void give_turn(struct program *program, int events, const sigset_t *signals, int may_wait) {
+    if (!program->pid) program->log = open(program->request.log, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    double start = now() - program->wall;
+    if (program->pid) kill(-program->pid, SIGCONT);
+    else launch(program, signals);
+    program->ending = watch(program, start, events, may_wait);
+    program->wall = now() - start;
+    if (program->ending == WAITING && holds_too_much(program, program->wall)) program->ending = "memory";
+    if (program->ending == WAITING) return;
+    kill(-program->pid, SIGKILL);
+    wait4(program->pid, &program->status, 0, &program->usage);
+    if (program->ending != INTERRUPTED) return;
     kill_descendants();
-    while (drain(output[0]) > 0) continue;
-    close(output[0]);
-    if (log_file >= 0) close(log_file);
-    if (ending == INTERRUPTED) exit(1);
+    exit(1);
+}
 
-    size_t first = output_bytes > TAIL ? output_bytes - TAIL : 0;
-    if (!ending) ending = WIFEXITED(status) ? "exit" : "signal";
-    printf("%s %d %.9f %.6f %.6f %ld %zu\n", ending, WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
-           wall, seconds(usage.ru_utime), seconds(usage.ru_stime), usage.ru_maxrss * 1024, output_bytes - first);
-    for (size_t i = first; i < output_bytes; i++) putchar(tail[i % TAIL]);
+static void answer(struct program *program) {
+    while (drain(program) > 0) continue;
+    close(program->output);
+    if (program->log >= 0) close(program->log);
+    int status = program->status;
+    size_t bytes = program->output_bytes, first = bytes > TAIL ? bytes - TAIL : 0;
+    printf("%s %d %.9f %.6f %.6f %ld %zu\n", program->ending ? program->ending : WIFEXITED(status) ? "exit" : "signal",
+           WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), program->wall, seconds(program->usage.ru_utime),
+           seconds(program->usage.ru_stime), program->usage.ru_maxrss * 1024, bytes - first);
+    for (size_t i = first; i < bytes; i++) putchar(program->tail[i % TAIL]);
+    free(program->text);
+    free(program->words);
+}
+
+static void serve(struct program *party, int count, int events, const sigset_t *signals) {
+    struct program *order[MOST_PROGRAMS];
+    for (int i = 0; i < count; i++) order[i] = &party[i];
+    for (int left = count; left;) {
+        int waiting = 0;
+        for (int i = 0; i < left; i++) {
+            struct program *program = order[i];
+            give_turn(program, events, signals, count > 1);
+            if (program->ending != WAITING) continue;
+            /* This shuffles the next order among the places that this one has passed. */
+            int place = random() % (waiting + 1);
+            order[waiting++] = order[place];
+            order[place] = program;
+        }
+        left = waiting;
+    }
+    kill_descendants();
+    for (int i = 0; i < count; i++) answer(&party[i]);
     fflush(stdout);
 }
 
@@ -196,14 +247,18 @@ int main(void) {
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    for (size_t size; scanf("%zu", &size) == 1 && getchar() == '\n';) {
-        char *text = malloc(size), **words = calloc(size + 1, sizeof *words);
-        if (events < 0 || !text || !words || fread(text, 1, size, stdin) != size) return 1;
-        struct request request;
-        parse(text, size, words, &request);
-        serve(&request, events, &signals);
-        free(text);
-        free(words);
+    srandom(getpid() ^ time(0));
+    static struct program party[MOST_PROGRAMS];
+    int count = 0;
+    for (size_t size; count < MOST_PROGRAMS && scanf("%zu", &size) == 1;) {
+        struct program *program = &party[count++];
+        int has_more = getchar() == '+' && getchar() == '\n';
+        *program = (struct program){.text = malloc(size), .words = calloc(size + 1, sizeof(char *))};
+        if (events < 0 || !program->text || !program->words || fread(program->text, 1, size, stdin) != size) return 1;
+        parse(program->text, size, program->words, &program->request);
+        if (has_more) continue;
+        serve(party, count, events, &signals);
+        count = 0;
     }
     return 0;
 }

@@ -8,12 +8,16 @@
  * new inputs take longer than calls on repeated ones. engine/schedule.py decides from that how the
  * repetitions run. A repetition warms up, times a few batches, and gives their median.
  *
+ * A repetition may take turns with those of other points (see supervisor.c). It then waits before
+ * each batch, and warms the caches again when its turn has come.
+ *
  * Some inputs cannot be renewed. If a kernel's time on them changes once it has seen them, each
  * repetition times only its first call on them. A pilot of its own finds that out. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,11 +29,12 @@
 
 #include "harness.h"
 
-enum { BATCHES = 5, MOST_BATCHES = 50, MOST_CALLS = 1 << 28, EMPTY_STRETCHES = 32 };
+enum { BATCHES = 5, MORE_BATCHES = 45, MOST_CALLS = 1 << 28, EMPTY_STRETCHES = 32 };
 enum { FIRST_CALLS = 32, MOST_FIRST_CALLS = 64, FEW_PAIRS = 5, MOST_PAIRS = 15, LEARNING_CALLS = 6 };
 enum { MANY_CALLS = 32, SMALL_BYTES = 1 << 20 };
+enum { GAUGE_STEPS = 2048, GAUGE_CHAINS = 8 };
 enum { DECOY_CALLS = 12, LATER_CALLS = 3, PAGE = 4096, TRIED_PAGES = 256 };
-static const double BATCH_SECONDS = 0.5e-3;
+static const double BATCH_SECONDS = 0.25e-3;
 static const double BLOCK_SECONDS = 0.125e-3; /* of single calls in the pilot, with their untimed parts */
 static const double SLOW_SECONDS = 1.5e-3;    /* a call with more branches than a CPU can learn */
 static const double AIM = 1.1;                /* of a batch's time, so that few stretches fall short */
@@ -41,6 +46,7 @@ static struct rooflab_results results;
 static int is_cold;
 static long sets_used;
 static double overhead; /* the time of a stretch of no calls */
+static double waited;   /* for turns, in all */
 
 static double read_clock(clockid_t clock, time_t since) {
     struct timespec time = {0};
@@ -92,17 +98,49 @@ static double smaller(double a, double b) { return a < b ? a : b; }
 static double batch_seconds(void) { return rooflab_device ? rooflab_device->batch_seconds : BATCH_SECONDS; }
 
 /* The first thread may use all of the point's CPUs, so that threads which it starts can too. It
- * belongs on the first of them: OpenMP's other threads are pinned to the rest. */
-void rooflab_go_to_first_cpu(void) {
+ * belongs on the first of them: OpenMP's other threads are pinned to the rest. Returns whether it is
+ * now held there, with the CPUs that it had in `own`. */
+static int hold_on_first_cpu(cpu_set_t *own) {
     const char *places = getenv("OMP_PLACES");
-    cpu_set_t own, first;
+    cpu_set_t first;
     int cpu;
-    if (!places || sscanf(places, "{%d", &cpu) != 1 || cpu == sched_getcpu()) return;
-    if (sched_getaffinity(0, sizeof own, &own) || !CPU_ISSET(cpu, &own)) return;
+    if (!places || sscanf(places, "{%d", &cpu) != 1) return 0;
+    if (sched_getaffinity(0, sizeof *own, own) || !CPU_ISSET(cpu, own) || CPU_COUNT(own) == 1) return 0;
     CPU_ZERO(&first);
     CPU_SET(cpu, &first);
-    sched_setaffinity(0, sizeof first, &first);
-    sched_setaffinity(0, sizeof own, &own);
+    return !sched_setaffinity(0, sizeof first, &first);
+}
+
+void rooflab_go_to_first_cpu(void) {
+    cpu_set_t own;
+    if (hold_on_first_cpu(&own)) sched_setaffinity(0, sizeof own, &own);
+}
+
+/* A signal stops every thread, also those of a pool that would spin while they wait. The supervisor
+ * only continues the group of processes that it has started. */
+static void wait_for_turn(void) {
+    if (getpgrp() != getsid(0)) return;
+    cpu_set_t own;
+    int is_held = hold_on_first_cpu(&own);
+    double start = now();
+    kill(0, SIGSTOP);
+    waited += now() - start;
+    if (is_held) sched_setaffinity(0, sizeof own, &own);
+}
+
+/* Independent chains keep the core's integer units busy. So this loop slows down when the clock does,
+ * and also when another program shares the core. */
+static __attribute__((noinline, aligned(64))) double gauge_seconds(void) {
+    uint64_t chains[GAUGE_CHAINS] = {1, 2, 3, 4, 5, 6, 7, 8};
+    double start = now();
+    for (int step = 0; step < GAUGE_STEPS; step++) {
+#pragma GCC unroll 8
+        for (int i = 0; i < GAUGE_CHAINS; i++) {
+            chains[i] = (chains[i] + step) ^ i;
+            __asm__ volatile("" : "+r"(chains[i]));
+        }
+    }
+    return now() - start;
 }
 
 static __attribute__((noinline)) double time_calls(long calls) {
@@ -313,24 +351,32 @@ static double scheduled_stretch(long calls) {
 /* Returns the time of one call. */
 static double batch(long calls) {
     double seconds = 0, start = now();
-    long count = 0, most = job->schedule.method == ROOFLAB_NEW ? most_new_calls(2 * BATCHES) : LONG_MAX;
+    long count = 0, most = job->schedule.method == ROOFLAB_NEW ? most_new_calls(2 * BATCHES + 2 * job->schedule.turns) : LONG_MAX;
     do seconds += scheduled_stretch(calls) - overhead;
     while (++count < most && seconds < batch_seconds() / 2 && now() - start < PATIENCE_SECONDS);
     results.calls = count * calls;
     return seconds / results.calls;
 }
 
+/* The other processes have had the caches and the branch predictor. */
+static void warm_up_again(long calls) {
+    long some = (calls + 7) / 8;
+    for (long made = 0; made < job->schedule.turn_warm_up; made += some) scheduled_stretch(some);
+}
+
 static void repetition(void) {
     const struct rooflab_schedule *schedule = &job->schedule;
     int is_new = schedule->method == ROOFLAB_NEW, verifies = schedule->checksum >= 0, batches = 0;
     long calls = is_new ? 1 : schedule->calls;
-    double per_call[MOST_BATCHES], quickest = scheduled_stretch(1), *latest = per_call;
+    int wanted = schedule->turns ? schedule->turns : BATCHES;
+    double per_call[wanted + MORE_BATCHES], gauges[wanted + MORE_BATCHES];
+    double quickest = scheduled_stretch(1), *latest = per_call;
     for (long left = schedule->warm_up - 1, some; left > 0; left -= some) {
         some = left < calls ? left : calls;
         quickest = smaller(quickest, scheduled_stretch(some) / some);
     }
     double end = now() + (rooflab_device ? rooflab_device->warm_up_seconds : 0);
-    if (calls > 1 || quickest < batch_seconds() || now() < end)
+    if ((!schedule->turns && (calls > 1 || quickest < batch_seconds())) || now() < end)
         do quickest = smaller(quickest, batch(calls));
         while (now() < end);
 
@@ -342,21 +388,32 @@ static void repetition(void) {
     double wall = 0, cpu = 0;
     for (int is_last = 0; !is_last;) {
         int is_spoilt = verifies && leaves_answer && quickest >= ENOUGH_SECONDS; /* it saves a slow call */
+        if (schedule->turns) {
+            wait_for_turn();
+            warm_up_again(calls);
+        }
         if (is_spoilt) rooflab_spoil_outputs(job);
-        if (!batches || is_spoilt) cpu = cpu_seconds(), wall = now();
-        quickest = smaller(quickest, per_call[batches++] = batch(calls));
-        if (batches > BATCHES) latest++;
+        if (!batches || is_spoilt || (schedule->turns && batches >= wanted - 1)) cpu = cpu_seconds(), wall = now();
+        quickest = smaller(quickest, per_call[batches] = batch(calls));
+        gauges[batches++] = gauge_seconds();
+        if (batches > wanted) latest++;
         /* While the time still falls, the oldest batches count as warm-up. */
-        int count = per_call + batches - latest;
-        results.seconds = quantile(latest, count, 0.5);
-        is_last = batches == MOST_BATCHES || ((batches >= BATCHES || batches * quickest >= ENOUGH_SECONDS) &&
-                                              latest[count - 1] >= 0.8 * results.seconds);
+        int count = per_call + batches - latest, recent = count < BATCHES ? count : BATCHES;
+        int is_enough = batches >= wanted || (!schedule->turns && batches * quickest >= ENOUGH_SECONDS);
+        is_last = batches == wanted + MORE_BATCHES ||
+                  (is_enough && latest[count - 1] >= 0.8 * quantile(latest + count - recent, recent, 0.5));
         if (is_last) results.cpus_busy = (cpu_seconds() - cpu) / (now() - wall);
         if (!verifies || !(is_last || is_spoilt || verifies_each)) continue;
+        if (is_last && schedule->turns && !verifies_each) wait_for_turn(); /* the others' last batches come first */
         if (leaves_answer) rooflab_examine(job, &results);
         if (!is_spoilt) verify_next_call();
     }
+    int first = latest - per_call;
+    for (int i = first; i < batches && schedule->turns; i++) results.turns[i] = per_call[i];
+    results.seconds = quantile(latest, batches - first, 0.5);
     results.stretch_seconds = results.seconds * calls;
+    results.gauge_seconds = quantile(gauges, batches, 0.5);
+    if (schedule->turns && (verifies_each || !verifies)) wait_for_turn();
 }
 
 static long page_faults(void) {
@@ -407,6 +464,7 @@ static void first_repetition(void) {
     results.seconds -= overhead;
     results.cpus_busy = (cpu_seconds() - cpu) / (now() - wall);
     results.calls = 1;
+    results.gauge_seconds = smaller(gauge_seconds(), gauge_seconds());
     if (job->schedule.checksum >= 0) rooflab_examine(job, &results);
 }
 
@@ -456,7 +514,7 @@ struct rooflab_results rooflab_measure(struct rooflab_job *given, int cold) {
     else if (job->schedule.method == ROOFLAB_FIRST_PILOT) first_pilot();
     else if (job->schedule.method == ROOFLAB_FIRST) first_repetition();
     else repetition();
-    results.measuring_seconds = now() - start;
+    results.measuring_seconds = now() - start - waited;
     return results;
 }
 

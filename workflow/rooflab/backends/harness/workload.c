@@ -24,8 +24,8 @@ void rooflab_read_schedule(struct rooflab_job *job, char *text) {
     struct rooflab_schedule *schedule = &job->schedule;
     *schedule = (struct rooflab_schedule){.calls = 1, .warm_up = 1, .checksum = -1};
     if (!(rings = calloc(job->count + 1, sizeof *rings))) rooflab_fail("cannot read the schedule");
-    sscanf(strsep(&text, ","), "%d:%ld:%ld:%" SCNd64, &schedule->method, &schedule->calls, &schedule->warm_up,
-           &schedule->checksum);
+    sscanf(strsep(&text, ","), "%d:%ld:%ld:%" SCNd64 ":%d:%d", &schedule->method, &schedule->calls, &schedule->warm_up,
+           &schedule->checksum, &schedule->turns, &schedule->turn_warm_up);
     for (char *word; (word = strsep(&text, ","));) {
         struct ring ring = {0};
         int index, count = sscanf(word, "%d:%zu:%zu:%zu", &index, &ring.offset, &ring.bytes, &ring.shift);
