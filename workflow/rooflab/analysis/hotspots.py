@@ -111,7 +111,8 @@ class _Judge:
         return self._judged(part, where, samples, tallies.get(name), place)
 
     def loop(self, part: Hotspot, place: int) -> Hotspot:
-        name, tallies = part.name, self._counts.loops if self._counts else {}
+        name, counts = part.name, self._counts
+        tallies = counts.loops | counts.inner_loops if counts else {}
         function, _, line = name.rpartition(":")
         guessed = Part(function, line=int(line) if line.isdecimal() else 0)
         where = self._profile.loop_parts.get(name, guessed)

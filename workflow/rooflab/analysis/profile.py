@@ -147,9 +147,11 @@ def breakdown(profile: Profile | None, counts: Counts | None, threads: int) -> B
             )
         return tuple(found)
 
+    sampled, inner = profile.loops if profile else {}, counts.inner_loops if counts else {}
+    loops = (counts.loops if counts else {}) | {n: inner[n] for n in sampled if n in inner}
     return Breakdown(
         functions=parts(profile.functions if profile else {}, counts.functions if counts else {}),
-        loops=parts(profile.loops if profile else {}, counts.loops if counts else {}),
+        loops=parts(sampled, loops),
         tree=call_tree(profile.edges, profile.functions) if profile and total else (),
         profile=profile,
     )

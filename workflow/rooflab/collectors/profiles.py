@@ -9,7 +9,7 @@ from pathlib import Path
 from rooflab.collectors import emulation
 from rooflab.collectors.subject import Subject, Unobserved
 from rooflab.core.errors import shorten
-from rooflab.store.counts import OPENMP, Edge, Line, Phase, Profile, Regions, Span
+from rooflab.store.counts import OPENMP, Edge, Line, Part, Phase, Profile, Regions, Span
 from rooflab.toolchain.program import Place
 
 _MOST_LINES = 12
@@ -22,15 +22,24 @@ _MUCH_WAITING = 0.2
 def sample_point(subject: Subject) -> Profile:
     """The part that depends on time, and so must run alone."""
     try:
-        places = subject.timed.program.by_place(subject.hits(subject.timed, "sample"))
+        program, hits = subject.timed.program, subject.hits(subject.timed, "sample")
     except Unobserved as why:
         return Profile(time.time(), {}, notes=(f"No time was sampled. {why}",))
+    places: Counter[Place] = Counter()
     functions: Counter[str] = Counter()
     loops: Counter[str] = Counter()
-    for place, samples in places.items():
+    inner_loops = {}
+    for reported, samples in hits.items():
+        place = program.place(site := program.before(reported))
+        places[place] += samples
         functions["(calling it)" if place.is_harness else place.function] += samples
         if place.loop:
             loops[place.loop] += samples
+        if place.loop and place.inner_loop and (inner := program.loop(site)):
+            loops[place.inner_loop] += samples
+            inner_loops[place.inner_loop] = Part(
+                place.function, "", inner.file, inner.line, inner.last_line, within=place.loop
+            )
     notes, regions = [], None
     if functions.total() < FEW_SAMPLES:
         notes.append(f"Only {functions.total()} samples fell in its calls: the shares are rough.")
@@ -50,6 +59,7 @@ def sample_point(subject: Subject) -> Profile:
         functions=dict(functions.most_common()),
         loops=dict(loops.most_common()),
         lines=hottest_lines(places, _MOST_LINES),
+        loop_parts=inner_loops,
         regions=regions,
         machine=subject.machine.identity,
         notes=tuple(notes),

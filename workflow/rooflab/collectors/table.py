@@ -14,7 +14,7 @@ from rooflab.store.counts import Counts, Profile
 from rooflab.store.machine import Machine
 from rooflab.toolchain import binary
 
-_METHOD = 3
+_METHOD = 4
 """Raise this when a change to counting or sampling could change a stored record."""
 
 

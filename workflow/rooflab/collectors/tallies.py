@@ -56,7 +56,8 @@ def counts_of(
         traffic=traffic if "DRAM" in total.traffic else None,
         notes=tuple(notes),
         functions=parts(lambda place: place.function),
-        loops=parts(lambda place: place.loop) | parts(lambda place: place.inner_loop),
+        loops=parts(lambda place: place.loop),
+        inner_loops=parts(lambda place: place.inner_loop),
         machine=subject.machine.identity,
         caches=caches if evidence.traffic else {},
     )

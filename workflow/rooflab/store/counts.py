@@ -91,6 +91,8 @@ class Counts:
     functions: dict[str, Tally] = field(default_factory=dict)
     loops: dict[str, Tally] = field(default_factory=dict)
     """Outermost loops, as `function:line`."""
+    inner_loops: dict[str, Tally] = field(default_factory=dict)
+    """The loops inside a kernel's outermost ones, each without those inside itself."""
     caches: dict[str, int] = field(default_factory=dict)
     """The sizes that were simulated."""
     remarks: tuple[Remark, ...] = ()

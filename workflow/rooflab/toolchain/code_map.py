@@ -115,7 +115,7 @@ class Module:
         self._symbols: dict[int, Symbol | None] = {}
         self._frames: dict[int, list[Frame]] = {}
         self._plain: dict[str, str] = {}
-        self._code: dict[Symbol, Code] = {}
+        self._code: dict[int, Code] = {}
         self._before: dict[Symbol, dict[int, int]] = {}
         self._innermost: dict[Symbol, dict[int, MachineLoop]] = {}
         self._loops: dict[MachineLoop, Loop] = {}
@@ -128,9 +128,10 @@ class Module:
 
     def code(self, symbol: Symbol) -> Code:
         """It is empty for a stretch that is too large to be one function."""
-        if symbol not in self._code:
-            self._code[symbol] = self.binary.code(symbol) if symbol.size < _LARGEST_FUNCTION else {}
-        return self._code[symbol]
+        if symbol.start not in self._code:
+            is_function = symbol.name or symbol.size < _LARGEST_FUNCTION
+            self._code[symbol.start] = self.binary.code(symbol) if is_function else {}
+        return self._code[symbol.start]
 
     def before(self, address: int) -> int:
         """The instruction that must have run just before this one, or else this one."""
@@ -179,10 +180,10 @@ class Module:
         self.read([symbol.start])
         return next(iter(self._source(symbol.start)), None)
 
-    def read(self, addresses: Iterable[int]) -> None:
-        """Looks up the lines and names of all these addresses at once."""
-        if not (asked := set(addresses) - self._frames.keys()):
-            return
+    def read(self, addresses: Iterable[int]) -> Mapping[int, list[Frame]]:
+        """Looks up all these addresses at once, and returns the frames of all that are known."""
+        if not (asked := {address for address in addresses if address not in self._frames}):
+            return self._frames
         symbols = set(filter(None, map(self.symbol, asked)))
         asked |= {symbol.start for symbol in symbols}
         # Nobody has the source of these at hand, and their debug information is slow to read.
@@ -192,6 +193,7 @@ class Module:
         names = {frame.function for frames in found.values() for frame in frames}
         new = list((names | {symbol.name for symbol in symbols}) - self._plain.keys())
         self._plain |= zip(new, plain_names(new), strict=True)
+        return self._frames
 
     def _place(self, address: int) -> Place:
         if runtime := self.runtime(address):

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from rooflab.store.counts import OPENMP
 from rooflab.toolchain import loops
 from rooflab.toolchain.binary import Binary, Symbol
-from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED
+from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED, Loop, Module
 from rooflab.toolchain.code_map import Place as Place
 from rooflab.toolchain.instruction import Code, Instruction
 
@@ -26,6 +27,7 @@ class Program:
         """The object files of its sources, if it has any, lie beside it."""
         self.path, self.binary = path, Binary(path)
         self._binaries = {"": self.binary}
+        self._module = Module(self.binary, "", is_program=True)
 
     def site(self, file: str, address: int) -> Site:
         return "" if file and Path(file).resolve() == Path(self.path).resolve() else file, address
@@ -36,7 +38,7 @@ class Program:
         objects = map(Binary, Path(self.path).parent.glob("[0-9]*.o"))
         names = {symbol.name for each in objects for symbol in each.functions}
         own = {symbol.start: symbol for symbol in self.binary.functions if symbol.name in names}
-        return {symbol: self.binary.code(symbol) for symbol in own.values()}
+        return {symbol: self._module.code(symbol) for symbol in own.values()}
 
     def place(self, site: Site) -> Place:
         file, address = site
@@ -47,6 +49,14 @@ class Program:
         if symbol := self._binary(file).function_at(address):
             return Place(_plain(symbol.name))
         return Place(f"({Path(file).name})" if file else "(unnamed code)")
+
+    def before(self, site: Site) -> Site:
+        """The instruction that a sample at this site stands for."""
+        return ("", self._module.before(site[1])) if self.place(site).is_own else site
+
+    def loop(self, site: Site) -> Loop | None:
+        """The innermost loop around a site of the variant's own code."""
+        return self._module.loop(site[1]) if self.place(site).is_own else None
 
     def by_place(self, amounts: Mapping[Site, int]) -> Counter[Place]:
         found: Counter[Place] = Counter()
@@ -65,7 +75,7 @@ class Program:
 
     @cached_property
     def _own_places(self) -> dict[int, Place]:
-        found = self.binary.frames(a for code in self.own_code.values() for a in code)
+        found = self._module.read(a for code in self.own_code.values() for a in code)
         frames = {address: [frame[:2] for frame in own] for address, own in found.items()}
         openings = {
             symbol: min(known, key=lambda frame: frame[1])
@@ -84,6 +94,11 @@ class Program:
                 places[address] = Place(
                     function, True, bool(is_outlined), nests.get(address), next(own, None)
                 )
+        outermost = {place.loop for place in places.values()}
+        for address, place in places.items():
+            loop = self._module.loop(address) if place.loop else None
+            if loop and loop.machine.depth and loop.line and loop.name not in outermost:
+                places[address] = replace(place, inner_loop=loop.name)
         return places
 
 

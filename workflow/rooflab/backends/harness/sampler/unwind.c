@@ -214,20 +214,31 @@ static enum step step(struct cursor *cursor) {
 }
 
 #if defined(__x86_64__)
-static int ends_a_call(struct frame frame) {
-    const uint8_t *bytes = bytes_at(frame.module, frame.address - 6, 7);
-    for (int size = 2; bytes && size <= 7; size++)
+/* Whether `caller` is the end of a call that may have led to `callee`. A stack is full of addresses that
+ * earlier calls have left, so code with no tables is only thought to be called from its own file. */
+static int may_call(struct frame caller, struct frame callee) {
+    const uint8_t *bytes = bytes_at(caller.module, caller.address - 6, 7);
+    const struct unwind_entry *entry = entry_of(callee);
+    if (!bytes || (!entry && caller.module != callee.module)) return 0;
+    if (bytes[2] == 0xe8) {
+        struct frame target = {caller.module, caller.address + 1 + fixed(&(struct reader){bytes + 3, bytes + 7}, 4, 1)};
+        const uint8_t *code = bytes_at(target.module, target.address, 8);
+        if (code && memmem(code, 8, "\xff\x25", 2)) return entry != 0; /* an entry of the PLT */
+        if (code) return target.module == callee.module && entry_of(target) == entry;
+    }
+    for (int size = 2; size <= 7; size++)
         if (bytes[7 - size] == 0xff && (bytes[8 - size] & 0x38) == 0x10) return 1;
-    return bytes && bytes[2] == 0xe8;
+    return 0;
 }
 
-/* Assembly and JIT code have no tables, or wrong ones. Their caller is taken to be the nearest return
- * address on the stack from which the tables lead all the way to the start of the thread. */
+/* Assembly has no tables or wrong ones, and a sleeping thread's frame pointer is not known. The caller is
+ * then the nearest return address from which the tables lead all the way to the start of the thread. */
 static enum step search(struct cursor *cursor) {
     uint64_t start = cursor->registers.value[SP], word, before = cursor->registers.value[FP];
+    if (!cursor->frame.address) return FAILED;
     for (uint64_t at = start; at < start + SEARCHED_BYTES && read_memory(cursor->memory, at, &word, 8); at += 8, before = word) {
         struct frame frame;
-        if (word >> 47 || word < 4096 || !locate(cursor->process, word - 1, &frame) || !ends_a_call(frame)) continue;
+        if (word >> 47 || word < 4096 || !locate(cursor->process, word - 1, &frame) || !may_call(frame, cursor->frame)) continue;
         /* The frame pointer is as it was, or else is the first register that was pushed. */
         for (int is_pushed = 0; is_pushed < 2; is_pushed++) {
             struct cursor guess = *cursor, trial;
