@@ -48,6 +48,10 @@ def test_the_example_of_a_model_runs(lab, monkeypatch):
     assert names["prediction"].lo < names["prediction"].value < names["prediction"].hi
 
 
+def test_the_example_of_a_search_runs():
+    exec(re.search(r"```python\n(.*?)```", PAGES[SHIPPED / "docs/tuning.md"], re.S)[1], {})
+
+
 def test_the_example_of_an_import_runs(lab):
     write_example(lab, "docs/imports.md")
     for step in ("import", "aggregate"):

@@ -177,3 +177,15 @@ def test_modules_are_loaded_before_the_step(modules, status, said):
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (status, said)
     assert ("'module load missing' failed" in done.stderr) == bool(status)
+
+
+def test_each_problem_of_a_search_has_a_job(lab, run_on):
+    sweep = {"n": [8, 9], "A": {"from": 1, "to": 9999}, "B": {"from": 1, "to": 9999}}
+    twice(lab, {"a": {"tunables": {"A": 1, "B": 1}}}, sweep=sweep, search={"budget": 2})
+    assert start(lab) == set()
+    run_on(1)
+    run_on(2)
+    gather(lab)
+    reporting.aggregate(lab.workspace, "e")
+    assert list(lab.table().n) == [8, 8, 9, 9] and list(lab.table(file="best").n) == [8, 9]
+    assert start(lab) == {1, 2}

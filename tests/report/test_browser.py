@@ -1,14 +1,18 @@
 """The page in headless Chromium."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from rooflab.analysis.summary import summarize
 from rooflab.core.workspace import SHIPPED
-from rooflab.report.figures import figure_files
+from rooflab.report.canvas import render
+from rooflab.report.figures import FIGURES, figure_files
 from rooflab.report.pages import report_page
 from rooflab.spec.hardware import load_hardware
+from rooflab.store.records import BuildNote
+from rooflab.store.searches import FINALIST, SCREENED, SearchLog, Trial
 from tests.support import needs, outcome, run_of
 
 pytest.importorskip("playwright")
@@ -56,6 +60,34 @@ def test_it_opens_with_the_answers_and_a_name_stays_text(page):
     headings = page.locator("h2").all_text_contents()
     assert headings[:4] == ["Is it right?", "Which is fastest, and how surely?", "What limits it?", "What to try?"]  # fmt: skip
     assert HOSTILE in page.inner_text("main") and page.locator("img").count() == 0
+
+
+def test_a_search_opens_with_its_winner_and_not_with_its_luckiest_timing(browser, tmp_path):
+    def tried(tile, unroll, seconds, stage=SCREENED, **more):
+        times = [seconds * (1 + k / 1000) for k in (range(-3, 4) if stage == FINALIST else [0])]
+        made = outcome(times=times, tunables={"TILE": tile, "UNROLL": unroll})
+        return replace(made, stage=stage, **more)
+
+    outcomes = [tried(8, 1, 2.0, FINALIST, is_default=True), tried(40, 1, 0.9)]
+    outcomes += [tried(tile, unroll, 1 + abs(tile - 32) / 24) for tile in (16, 24, 48, 64) for unroll in (1, 2, 4)]  # fmt: skip
+    outcomes += [tried(32, 4, 1.0, FINALIST), tried(32, 2, 1.001, FINALIST)]
+    trials = tuple(Trial(each.point, each.timing.times[0], 0.5) for each in outcomes)
+    run = replace(run_of(*outcomes), builds={"b": BuildNote((), (), ())})
+    results = summarize(replace(run, searches=(SearchLog(trials, ("TILE", "UNROLL"), 1e6, False),)))
+    figures = {n: render(partial(FIGURES[n], results), ["svg"])["svg"] for n in ("search", "axis_effects")}  # fmt: skip
+    (path := tmp_path / "report.html").write_text(report_page(results, figures))
+
+    assert results.headline.best.point.tunables == {"TILE": 32, "UNROLL": 4}
+    tile, unroll = results.searches[0].effects
+    assert tile.axis == "TILE" and tile.change > 5 * unroll.change
+    with visit(browser, path) as seen:
+        assert seen.page.locator("h2").first.inner_text() == "Which configuration is best?"
+        card = " ".join(seen.page.inner_text("#best").split())
+        assert "TILE=32 UNROLL=4 is the best of 16" in card and "slower: UNROLL=2." in card
+        assert "as fast as the default (TILE=8 UNROLL=1)" in card and "It is 2×" in card
+        assert seen.page.inner_text("#best code") == "-O2 -DTILE=32 -DUNROLL=4"
+        assert seen.page.locator("#figure-search svg, #figure-axis_effects svg").count() == 2
+        assert seen.errors == []
 
 
 def test_pointing_names_a_mark_unless_its_series_is_hidden(page):

@@ -3,6 +3,7 @@
 Nothing heavy is imported here, since every job pays for it.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rooflab.core.errors import RooflabError
@@ -11,8 +12,9 @@ from rooflab.core.workspace import SHIPPED
 if TYPE_CHECKING:
     from rooflab.api import Lab, Run
     from rooflab.bench_api import bench
+    from rooflab.search_api import search
 
-__all__ = ["RULES", "Lab", "RooflabError", "Run", "bench"]
+__all__ = ["RULES", "Lab", "RooflabError", "Run", "bench", "search"]
 
 RULES = str(SHIPPED / "workflow" / "rules" / "all.smk")
 """The file that a workspace's Snakefile includes."""
@@ -21,9 +23,8 @@ RULES = str(SHIPPED / "workflow" / "rules" / "all.smk")
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'rooflab' has no attribute '{name}'")
-    from rooflab import api, bench_api
-
-    return getattr(bench_api if name == "bench" else api, name)
+    module = {"bench": "bench_api", "search": "search_api"}.get(name, "api")
+    return getattr(import_module(f"rooflab.{module}"), name)
 
 
 def __dir__() -> list[str]:

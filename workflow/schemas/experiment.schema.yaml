@@ -48,6 +48,22 @@ properties:
       keep:
         description: Files and folders that every revision takes from the working tree.
         $ref: common.schema.yaml#/$defs/texts
+  search:
+    description: Look for the fastest point of each problem, instead of measuring every point.
+    title: "true, or a mapping such as {budget: 100} or {budget: 5 min}"
+    type: [boolean, object]
+    additionalProperties: false
+    properties:
+      budget:
+        description: For each problem, a number of points or a time. By default 100 points.
+        $ref: common.schema.yaml#/$defs/number
+      seed: {$ref: common.schema.yaml#/$defs/number}
+      over:
+        description: Axes to search besides the tunables, variant, compiler and flags.
+        $ref: common.schema.yaml#/$defs/texts
+      max_rel_error:
+        description: Only a point within this error can win, and precision is searched too.
+        $ref: common.schema.yaml#/$defs/number
   measure: {$ref: common.schema.yaml#/$defs/measure}
   check: {enum: [require, report]}
   scaling:

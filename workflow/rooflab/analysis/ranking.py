@@ -43,7 +43,7 @@ def point_frame(
             "bytes": (work.bytes or 0) if work else 0,
             "counted": bool(row.counted),
             "timed": timed.get(point),
-            "time_s": None if row.disagrees else row.measured and row.measured.time.value,
+            "time_s": row.measured.time.value if row.measured and row.can_win else None,
             "error": row.errors and row.errors.normwise,
             "speedup": row.comparison and row.comparison.speedup.value,
             "flop_rate": row.measured and row.measured.flop_rate,

@@ -24,6 +24,7 @@ from rooflab.spec.layout import Work
 from rooflab.store.checks import DISAGREES, PASSING, Errors
 from rooflab.store.imported import Digest
 from rooflab.store.records import RunRecord
+from rooflab.store.searches import FINALIST, SCREENED
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,8 @@ class Row:
     gpu_kernels: tuple[GpuKernel, ...] = ()
     projections: tuple[Projection, ...] = ()
     agreement: str = ""
+    stage: str = ""
+    """How far it came, if it is a point of a search."""
 
     @property
     def intensity(self) -> float | None:
@@ -119,6 +122,15 @@ class Row:
     def disagrees(self) -> bool:
         """Such a point is timed, but it is never the best and takes no place."""
         return self.agreement == DISAGREES
+
+    @property
+    def is_screened(self) -> bool:
+        """A search timed it briefly and dropped it. The time is not fit for comparisons."""
+        return self.stage == SCREENED
+
+    @property
+    def can_win(self) -> bool:
+        return bool(self.measured) and not self.disagrees and self.stage in ("", FINALIST)
 
     @property
     def failed(self) -> bool:
@@ -171,6 +183,44 @@ class WinCount:
 
 
 @dataclass(frozen=True)
+class Winner:
+    """The best configuration of one variant at one problem."""
+
+    point: Point
+    problem: str
+    """Tells its problem from the others of the run. It is empty if there is only one."""
+    settings: str
+    """Tells it from the variant's other configurations. It is empty if there is no other."""
+    time: Estimate
+    ties: tuple[str, ...]
+    """The settings of the configurations that are not significantly slower."""
+    default: Point | None
+    default_settings: str
+    gain: Comparison | None
+    """Over the default."""
+    flags: str
+    tried: int
+    is_largest: bool
+    """Whether its problem is the largest of its kernel."""
+
+
+@dataclass(frozen=True)
+class AxisEffect:
+    axis: str
+    change: float
+    """The typical change in time when the axis takes another value, as a share."""
+
+
+@dataclass(frozen=True)
+class SearchStudy:
+    number: int
+    """Its place among the searches of the run."""
+    winner: Winner
+    effects: tuple[AxisEffect, ...]
+    """Of the axes of the winner's variant, the largest first."""
+
+
+@dataclass(frozen=True)
 class Headline:
     """An experiment in one line."""
 
@@ -190,6 +240,8 @@ class Headline:
     """The largest norm-wise error of a point that agrees."""
     machine_warnings: tuple[str, ...] = ()
     """What holds for the whole run, and so is not repeated at each point."""
+    winners: tuple[Winner, ...] = ()
+    """A few of those that had a choice of configurations, at the largest problems first."""
 
 
 @dataclass(frozen=True)
@@ -207,6 +259,9 @@ class Results:
     scaling: tuple[ScalingSeries, ...]
     activities: tuple[ActivityShare, ...]
     modelled: ModelSet | None
+    winners: tuple[Winner, ...] = ()
+    searches: tuple[SearchStudy, ...] = ()
+    """Only of the few problems that the page shows."""
 
     def row(self, point: Point) -> Row:
         return self._by_point[point]

@@ -16,6 +16,7 @@ from rooflab.engine.comparison import timed_of
 from rooflab.machine.roof import Roof
 from rooflab.spec.layout import Work
 from rooflab.store.records import Outcome, RunRecord
+from rooflab.store.searches import FINALIST
 from rooflab.store.timings import Timing
 
 
@@ -41,6 +42,7 @@ def row_of(
         status=outcome.status,
         message=outcome.message,
         agreement=outcome.agreement,
+        stage=outcome.stage,
         work=work,
         errors=outcome.errors,
         measured=_measured(timing, work) if timing and work else None,
@@ -58,7 +60,7 @@ def row_of(
         found = cautions(run, outcome, measured.time, row.position, baseline, noise)
         if row.counted and row.counted.disagreement:
             found += (Caution("declared_flops", row.counted.disagreement),)
-        row = replace(row, cautions=found)
+        row = replace(row, cautions=found if outcome.stage in ("", FINALIST) else ())
     return _projected(run, outcome, row) if run.project else row
 
 

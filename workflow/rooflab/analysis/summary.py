@@ -1,27 +1,31 @@
 """Turns the record of a run into its results."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from rooflab.analysis import ranking
-from rooflab.analysis.best import best_of_run
+from rooflab.analysis.best import best_of_run, find_winners
 from rooflab.analysis.cautions import machine_warnings, shared_noise
 from rooflab.analysis.diagnosis import NO_ROOF, Diagnosis, Evidence, diagnose
 from rooflab.analysis.gpu import gpu_roof, roof_for
 from rooflab.analysis.hotspots import with_hotspots
 from rooflab.analysis.models import study_models
 from rooflab.analysis.profile import AmdahlCheck, check_amdahl, largest_activities
-from rooflab.analysis.results import Headline, Results, Row
+from rooflab.analysis.results import Headline, Results, Row, SearchStudy, Winner
 from rooflab.analysis.roofline import across_nodes
 from rooflab.analysis.rows import row_of
 from rooflab.analysis.scaling import study_scaling
+from rooflab.core.groups import grouped
 from rooflab.core.point import namer
 from rooflab.core.statistics import Estimate
 from rooflab.engine.comparison import ITSELF, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
+from rooflab.store.searches import FINALIST
+
+_MOST_ANNOUNCED, _MOST_STUDIED = 6, 4
 
 
 def summarize(run: RunRecord, rows_only: bool = False) -> Results:
@@ -46,7 +50,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     # What follows needs the other points of the run too.
     frame = ranking.point_frame(run.outcomes, rows, timed, run.policy)
     crowded = {row.point for row in rows if any(c.kind == "oversubscribed" for c in row.cautions)}
-    scaled, series, advice = study_scaling(run, timed, crowded)
+    scaled, series, advice = study_scaling(_for_scaling(run), timed, crowded)
     by_point, ranks = {row.point: row for row in rows}, frame[["place", "on_front"]]
     rows = [
         replace(
@@ -63,6 +67,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     if not rows_only or any(row.is_program for row in rows):
         rows = [with_hotspots(row, partial(_roof_at, run, roofs)) for row in rows]
     rankings = () if rows_only else ranking.rankings(frame, run.policy)
+    winners = () if rows_only else find_winners(run, rows, timed)
     return Results(
         run=replace(run, outcomes=()),
         rows=tuple(rows),
@@ -88,9 +93,12 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
                 default=None,
             ),
             machine_warnings=tuple(machine_warnings(run, noise)),
+            winners=_to_announce(winners, run),
             scaling_advice=" ".join(advice),
         ),
         rankings=rankings,
+        winners=winners,
+        searches=_study_searches(run, winners),
         scaling=series,
         activities=largest_activities(run.source.activities if run.source else ()),
         modelled=study_models(run, run.model, rows) if run.model and not rows_only else None,
@@ -108,6 +116,32 @@ def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:
             declared_roof(run.declared, cpus), run.machine.cores, run.machine.nodes
         )
     return roof_for("cpu", run, roofs.get(cpus), None)
+
+
+def _for_scaling(run: RunRecord) -> RunRecord:
+    """A point that a search only screened has no place in a scaling series."""
+    return replace(run, outcomes=tuple(o for o in run.outcomes if o.stage in ("", FINALIST)))
+
+
+def _to_announce(winners: Sequence[Winner], run: RunRecord) -> tuple[Winner, ...]:
+    chosen = [each for each in winners if each.settings and (each.is_largest or run.searches)]
+    return tuple(sorted(chosen, key=lambda each: not each.is_largest)[:_MOST_ANNOUNCED])
+
+
+def _study_searches(run: RunRecord, winners: Sequence[Winner]) -> tuple[SearchStudy, ...]:
+    """For each search, the fastest winner that had a choice of configurations."""
+    if not run.searches:
+        return ()
+    from rooflab.analysis.importance import axis_effects  # SciPy is slow to import.
+
+    numbers = {t.point: number for number, each in enumerate(run.searches) for t in each.trials}
+    by_search = grouped(winners, lambda winner: numbers[winner.point])
+    leaders = {n: min(own, key=lambda each: not each.settings) for n, own in by_search.items()}
+    shown = sorted(leaders, key=lambda number: (not leaders[number].is_largest, -number))
+    return tuple(
+        SearchStudy(n, leaders[n], axis_effects(run.searches[n], leaders[n].point.variant))
+        for n in sorted(shown[:_MOST_STUDIED])
+    )
 
 
 def _roofs(run: RunRecord, of_one_node: Callable[[int], Roof]) -> dict[int, Roof]:

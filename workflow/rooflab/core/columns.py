@@ -59,6 +59,7 @@ SUMMARY_COLUMNS = {
     "max_ulp_error": "errors.ulps",
     "check_resolution": "errors.resolution",
     "agreement": "agreement",
+    "search_stage": "stage",
     "time_mean_s": "measured.mean",
     "time_std_s": "measured.deviation",
     "time_iqr_s": "measured.quartile_range",

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rooflab.core.columns import PREFIX
 from rooflab.core.names import AXES, REVISION
@@ -61,6 +61,10 @@ class Point:
     def cpus(self) -> int:
         """How many it asks for, and so whose roof judges it."""
         return self.threads * self.ranks
+
+    def untuned(self) -> "Point":
+        """Equal for the configurations of one variant at one problem."""
+        return replace(self, compiler=None, flags=None, tunables={})
 
     def scope(self, machine: Scope) -> dict[str, Value]:
         """What a kernel's expressions may use at this point."""

@@ -3,9 +3,13 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 _log = logging.getLogger(__name__)
+_is_muted = ContextVar("is_muted", default=False)
 _EVERY_SECONDS = 0.5
 _LEAST_SHARE = 0.03
 
@@ -28,6 +32,16 @@ def time_left(seconds: float) -> str:
     return f"about {5 * max(1, math.ceil(seconds / 5))} s left"
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    """Hides the updates of small steps, for a caller that shows the progress of the whole."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
+
+
 class Progress:
     """Logs records that carry a `status`. The handler decides how often it shows them."""
 
@@ -37,7 +51,7 @@ class Progress:
 
     def update(self, text: str, share: float | None = None) -> None:
         """`share` is how much of the step's work is done, from 0 to 1."""
-        if (now := time.monotonic()) >= self._next:
+        if (now := time.monotonic()) >= self._next and not _is_muted.get():
             left = None
             if share and share >= _LEAST_SHARE:
                 left = (now - self._started) * (1 - share) / share

@@ -18,6 +18,7 @@ from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.workloads import Workloads
 from rooflab.store.counts import Counts, Profile, Tally
 from rooflab.store.records import Outcome, RunRecord
+from rooflab.store.searches import FINALIST
 from rooflab.store.store import look_up
 from rooflab.store.timings import Schedule
 
@@ -26,6 +27,7 @@ _FOLDERS = {Counts: "counts", Profile: "profiles"}
 
 def collect(evaluator: Evaluator, run: RunRecord) -> RunRecord:
     """The run, with counts and profiles added to its outcomes."""
+    evaluator.build([each.point for each in run.outcomes if each.stage == FINALIST])
     jobs = [_Job(evaluator, run, outcome) for outcome in run.outcomes]
     pending = [job for job in jobs if job.tasks]
     plan, progress = evaluator.plan, Progress(f"{run.name}: count")
@@ -69,7 +71,7 @@ class _Job:
     def __init__(self, evaluator: Evaluator, run: RunRecord, outcome: Outcome) -> None:
         self._evaluator, self._plan, self.outcome = evaluator, evaluator.plan, outcome
         self.tasks: list[_Task] = []
-        if outcome.timing and outcome.work:
+        if outcome.timing and outcome.work and outcome.stage in ("", FINALIST):
             self._seconds = statistics.median(outcome.timing.times)
             threads, size = outcome.point.threads * outcome.point.ranks, outcome.work.working_set
             self._caches = cache_sizes(run, threads, size or 0, translation.is_available())

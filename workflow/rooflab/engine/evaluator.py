@@ -124,6 +124,8 @@ class Evaluator:
             return None
         if known := self.records.recall_too_slow(point, limit):
             return known
+        passed = (each for each, check in self.checks.items() if check.status in PASSING)
+        self._screen.prime(self.runners, point, passed)
         trace = Trace(self.runners.supervisor.runtime)
         if not self._screen.is_too_slow(replace(self.runners, trace=trace), point, limit):
             return None
@@ -150,7 +152,9 @@ class Evaluator:
                 continue
             found = own.dependencies()
             check = self._of_revision(point, check, own)
-            if check.status in ("crashed", "timeout") and own.may_fail_by_chance:
+            # A finished search is not repeated for the sake of a point that it tried in passing.
+            may_be_chance = own.may_fail_by_chance and not self.plan.request.experiment.search
+            if check.status in ("crashed", "timeout") and may_be_chance:
                 found["unobserved:the cause of its failure"] = UNKNOWN
             if (why := own.obstacle) and point.variant not in self._unobserved:
                 self._unobserved.add(point.variant)

@@ -69,6 +69,7 @@ class Plan:
     machine: Machine
     policy: MeasurePolicy
     points: tuple[Point, ...]
+    """Of a search, only those that it starts from: one for each problem and variant."""
     baselines: tuple[tuple[Point, Point], ...]
     """Each point that has a baseline, with that baseline."""
     memory_needed: int
@@ -76,6 +77,7 @@ class Plan:
     started: float = field(default_factory=time.time)
     matrices: dict[str, tuple[int, int, int]] = field(default_factory=dict)
     """The sizes of the Matrix Market files, by path."""
+    most_ranks: int = 1
 
     @cached_property
     def baseline_of(self) -> dict[Point, Point]:
@@ -210,15 +212,23 @@ def make_plan(request: Request, machine: Machine) -> Plan:
             "then aggregate, draw and report."
         )
     policy = measure_policy(experiment.measure, machine.scope)
-    points = expand(experiment, machine.scope)
+    if experiment.search:
+        from rooflab.engine.search_space import search_spaces  # NumPy is slow to import.
+
+        spaces = search_spaces(experiment, machine.scope)
+        points = [start.point for space in spaces for start in space.starts]
+        ranks = max(space.most_ranks for space in spaces)
+    else:
+        points = expand(experiment, machine.scope)
+        ranks = max(point.ranks for point in points)
     baselines = find_baselines(experiment, points, machine.scope)
     if policy.comparisons is None:
         policy = replace(policy, comparisons=sum(p != base for p, base in baselines.items()) or 1)
     plan = Plan(request, machine, policy, tuple(points), tuple(baselines.items()), 0)
     plan = replace(plan, matrices=_matrix_sizes(plan))
-    needed = max(_validate(plan, point) for point in points)
+    needed = max(validate(plan, point) for point in points)
     model = resolve_model(experiment.model, points, machine.scope)
-    return replace(plan, memory_needed=needed, model=model)
+    return replace(plan, memory_needed=needed, model=model, most_ranks=ranks)
 
 
 def _matrix_sizes(plan: Plan) -> dict[str, tuple[int, int, int]]:
@@ -249,7 +259,7 @@ def require_memory(kernel: Kernel, layout: Layout, machine: Machine) -> int:
     return needed
 
 
-def _validate(plan: Plan, point: Point) -> int:
+def validate(plan: Plan, point: Point) -> int:
     """Evaluate all that can be before `inputs.py` has run. Returns the memory needed."""
     kernel, variant, scope = plan.kernel(point), plan.variant(point), plan.scope(point)
     if kernel.inputs:

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from itertools import islice
 
 from rooflab.backends.protocol import DataSets
 from rooflab.core.errors import PointFailure
@@ -14,6 +15,10 @@ from rooflab.engine.runners import Runners
 _START_MARGIN, _SLACK_SECONDS = 2, 0.1
 
 
+def _kind(point: Point) -> Hashable:
+    return point.kernel, point.variant, *point.parameters.items()
+
+
 class Screen:
     """A process also starts, loads its arrays and may compile. That is not held against a point: on
     top of its limit, it gets twice what the quickest process of its variant and problem has taken.
@@ -22,9 +27,15 @@ class Screen:
     def __init__(self) -> None:
         self._quickest: dict[Hashable, float] = {}
 
+    def prime(self, runners: Runners, point: Point, passed: Iterable[Point]) -> None:
+        """Learn the start-up from a point that is known to work, since this one may hang."""
+        if _kind(point) not in self._quickest:
+            for known in islice((each for each in passed if _kind(each) == _kind(point)), 1):
+                self.is_too_slow(runners, known, math.inf)
+
     def is_too_slow(self, runners: Runners, point: Point, limit: float) -> bool:
         """Any other failure is left to the check, which explains it."""
-        kind, runner = (point.contest, point.variant), runners.of(point, pinned=True)
+        kind, runner = _kind(point), runners.of(point, pinned=True)
         quickest = self._quickest.get(kind, math.inf)
         seconds = limit + _START_MARGIN * quickest + _SLACK_SECONDS
         if is_limited := seconds < runner.limits.seconds:

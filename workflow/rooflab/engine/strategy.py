@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rooflab.core.point import Point
 from rooflab.engine.comparison import Comparison
@@ -47,9 +48,14 @@ class Strategy(ABC):
     """The points that it is sure to ask for. The `check` step checks them ahead of time."""
     skip_message = "Not measured."
     """The message of a point that it took and never asked for."""
+    shows_progress = False
+    """If so, the progress within its batches is not shown, since that says little of the whole."""
 
     @abstractmethod
     def __init__(self, plan: Plan, offered: Sequence[Point]) -> None: ...
+
+    def begin(self, folder: Path) -> None:  # noqa: B027
+        """Called before the first `ask`. In `folder` it may keep notes for a later run."""
 
     @abstractmethod
     def ask(self) -> Batch | None:

@@ -29,6 +29,7 @@ from rooflab.store.records import RunRecord
 
 _POINTS_A_SHARD = 500
 """About 20 minutes at the default budget."""
+_MOST_SEARCH_SHARDS = 16
 NOT_ASKED = {"cpus_per_task": -1, "mem_mb": 0}
 """The values that keep an option out of `sbatch`, where None does not."""
 
@@ -44,6 +45,8 @@ def for_cluster(request: Request) -> tuple[Request, Plan | None]:
             raise
         trial = None
     shards = request.experiment.resources.shards
+    if shards is None and trial and request.experiment.search:
+        shards = min(len(families(trial)), _MOST_SEARCH_SHARDS)
     if shards is None:
         shards = math.ceil(len(trial.points) / _POINTS_A_SHARD) if trial else 1
     if trial and not depends:
@@ -53,7 +56,7 @@ def for_cluster(request: Request) -> tuple[Request, Plan | None]:
 
 def job_resources(asked: Resources, trial: Plan | None = None) -> dict[str, int | str | None]:
     """By the names that Snakemake's plugin for Slurm reads; the generic profile reads them too."""
-    ranks = max(point.ranks for point in trial.points) if trial else 1
+    ranks = trial.most_ranks if trial else 1
     return {
         "nodes": asked.nodes,
         "tasks": None if asked.gpus else asked.nodes,  # With GPUs the plugin counts tasks a GPU.
@@ -112,6 +115,9 @@ def gather(workspace: Workspace, request: Request) -> None:
     files = _seen_from_here(workspace, request, parts)
     first, on_gpu = runs[0], next((run for run in runs if run.card), runs[0])
     outcomes = {outcome.point: outcome for run in runs for outcome in run.outcomes}
+    order = (
+        outcomes if request.experiment.search else expand(request.experiment, first.machine.scope)
+    )
     whole = replace(
         first,
         created=time.time(),
@@ -119,7 +125,8 @@ def gather(workspace: Workspace, request: Request) -> None:
         card=on_gpu.card,
         gpu_probe=on_gpu.gpu_probe,
         builds={key: note for run in runs for key, note in run.builds.items()},
-        outcomes=tuple(outcomes[p] for p in expand(request.experiment, first.machine.scope)),
+        outcomes=tuple(outcomes[p] for p in order),
+        searches=tuple(search for run in runs for search in run.searches),
     )
     if whole.probe:
         probing.publish(workspace, whole.probe)

@@ -98,6 +98,11 @@ class Display:
                 self._forecast.expect(
                     (plan.name, rule), _START_SECONDS + seconds * len(plan.points)
                 )
+        if search := plan.request.experiment.search:
+            each = search.seconds or min(search.points or 0, 1e9) * _POINT_SECONDS["measure"]
+            self._forecast.expect(
+                (plan.name, "measure"), each * len({p.contest for p in plan.points})
+            )
 
     def _watch(self, record: Any) -> bool:
         event = getattr(record, "event", None)

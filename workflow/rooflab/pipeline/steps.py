@@ -17,6 +17,7 @@ from rooflab.pipeline.handover import handed_over
 from rooflab.spec.objects import Config
 from rooflab.store.checks import Check
 from rooflab.store.records import RunRecord
+from rooflab.store.searches import FINALIST
 
 if TYPE_CHECKING:
     from rooflab.engine.evaluator import Evaluator
@@ -74,6 +75,9 @@ def measure(workspace: Workspace, name: str) -> None:
             raise RooflabError("this machine has not been probed. Run 'rooflab probe' first.")
         run = measure_run(evaluator, ceilings)
     retry = evaluator.retry or any(OUT_OF_GPU_MEMORY in each.message for each in run.outcomes)
+    if run.searches:  # Failed points are a normal part of a search that has a winner.
+        finalists = {each.point for each in run.outcomes if each.stage == FINALIST}
+        retry &= any(finalists.isdisjoint(t.point for t in each.trials) for each in run.searches)
     conclude(workspace, made.request, "measure", run, evaluator.records.dependencies(), retry)
 
 

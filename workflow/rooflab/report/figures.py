@@ -18,6 +18,7 @@ from rooflab.report import (
 from rooflab.report.canvas import Drawing, drawn, render
 from rooflab.report.model_figure import draw_models
 from rooflab.report.scaling_figure import draw_scaling
+from rooflab.report.search_figures import draw_axis_effects, draw_search
 from rooflab.report.tunables_figure import draw_tunables
 
 # A function draws nothing if its figure does not apply to the run, and then there are no files.
@@ -33,6 +34,8 @@ FIGURES: dict[str, Callable[[Results, Drawing], None]] = {
     "rate": size_figures.draw_rate,
     "time": size_figures.draw_time,
     "tunables": draw_tunables,
+    "search": draw_search,
+    "axis_effects": draw_axis_effects,
     "trajectories": roofline_figures.draw_trajectories,
     "latency": size_figures.draw_latency,
     "repetitions": lane_figures.draw_repetitions,

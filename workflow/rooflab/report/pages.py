@@ -17,7 +17,7 @@ from rooflab.analysis.results import Headline, Results, Row
 from rooflab.core.groups import grouped
 from rooflab.core.point import Point, namer, varying_axes
 from rooflab.core.units import peak_unit, show_bytes, show_rate, show_seconds
-from rooflab.report import program_text, svg, wording
+from rooflab.report import program_text, svg, winner_words, wording
 from rooflab.report.flame_graph import flame_boxes
 from rooflab.report.series import representatives, shown_series
 from rooflab.report.wording import figures, percent, ratio, roof_of, verdict_of
@@ -190,6 +190,7 @@ def _template(name: str) -> jinja2.Template:
         most_rows=_MOST_ROWS,
     )
     environment.filters |= {name: getattr(wording, name) for name in _WORDING} | {
+        **{name: getattr(winner_words, name) for name in ("subject_of", "gain_of", "ties_of")},
         "seconds": show_seconds,
         "bytes": show_bytes,
         "rate": show_rate,

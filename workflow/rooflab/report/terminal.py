@@ -15,6 +15,7 @@ from rooflab.analysis.results import Headline
 from rooflab.core.errors import shorten
 from rooflab.core.groups import grouped
 from rooflab.core.units import show_seconds
+from rooflab.report.winner_words import winner_lines
 from rooflab.report.wording import agreement_of, counts_of, rate_of, ratio, roof_of, verdict_of
 
 if TYPE_CHECKING:  # A run with nothing to do prints its headlines, and must not wait for pandas.
@@ -41,6 +42,8 @@ def print_headlines(headlines: Sequence[Headline]) -> None:
             say(f"{headline.name}: {own[0][0]}{more}: {status}: {why}")
         if len(alike) > _MOST_FAILURES:
             say(f"{headline.name}: the report has the other failures.")
+        for line in winner_lines(headline):
+            say(line)
         if words := agreement_of(headline):
             say(f"{headline.name}: {words}")
         if headline.scaling_advice:

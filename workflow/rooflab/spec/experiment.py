@@ -19,6 +19,7 @@ from rooflab.spec.resources import parse_resources
 from rooflab.spec.revisions import parse_git, with_revisions, without_revisions
 from rooflab.spec.scaling import parse_scaling
 from rooflab.spec.schema import validate
+from rooflab.spec.search_key import parse_search
 from rooflab.spec.values import expression, expressions, optional_expression
 
 
@@ -84,6 +85,7 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
             CONFIG_IN_FORCE: config.yaml,
             f"config/experiments/{name}.yaml": text,
         },
+        search=parse_search(node, kernels.values(), axes),
         scaling=parse_scaling(node.get("scaling")),
         count=count,
         profile=profile,

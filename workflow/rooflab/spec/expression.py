@@ -5,7 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -17,6 +17,7 @@ from rooflab.core.point import Scope
 MAX_LENGTH = 500
 MAX_DEPTH = 50
 MAX_MAGNITUDE = 1e300
+_NUMBERS = frozenset((int, float, bool))
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": min,
@@ -134,6 +135,34 @@ class Expression:
         """Test a condition. A clause over a name that `scope` lacks excludes nothing."""
         return self._truth(self._tree(), scope) is not False
 
+    @property
+    def clauses(self) -> list["Expression"]:
+        """The conditions that this one joins with `and`."""
+        tree = self._tree()
+        if not (isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And)):
+            return [self]
+        texts = (ast.get_source_segment(_one_line(self.text), part) for part in tree.values)
+        return [each for text in texts for each in replace(self, text=str(text)).clauses]
+
+    def as_test(self) -> Callable[[Scope], bool]:
+        """The same as `holds`, but fast enough on numbers for thousands of tests a step."""
+        tree, names = self._tree(), self.names
+        if any(map(_may_grow, ast.walk(tree))):
+            return self.holds
+        # The tree is only arithmetic, so the compiled code can reach nothing but these functions.
+        code = compile(ast.Expression(tree), "<condition>", "eval")
+        functions = {"__builtins__": {}, **FUNCTIONS}
+
+        def test(scope: Scope) -> bool:
+            if _NUMBERS.issuperset(map(type, map(scope.get, names))):
+                try:
+                    return bool(eval(code, functions, scope))
+                except (ArithmeticError, TypeError, ValueError):
+                    pass  # `holds` words the error.
+            return self.holds(scope)
+
+        return self.holds if names & FUNCTIONS.keys() else test
+
     def _truth(self, tree: ast.expr, scope: Scope) -> bool | None:
         if isinstance(tree, ast.BoolOp):
             deciding, unknown = isinstance(tree.op, ast.Or), False
@@ -184,11 +213,21 @@ def _evaluator() -> Any:
     return evaluator
 
 
+def _may_grow(node: ast.AST) -> bool:
+    """A power, or a text or list that is multiplied, could take any time without our operators."""
+    is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+    return is_text or isinstance(node, ast.Pow | ast.List | ast.Tuple)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.splitlines()).strip()
+
+
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"longer than the limit of {MAX_LENGTH} characters.")
-    tree = ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
+    tree = ast.parse(_one_line(text), mode="eval").body
     _require_arithmetic(tree, 0)
     return tree
 

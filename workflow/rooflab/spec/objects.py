@@ -275,6 +275,18 @@ class MeasurePolicy:
 
 
 @dataclass(frozen=True)
+class SearchKey:
+    """An experiment's `search`. The budget of each problem is either `points` or `seconds`."""
+
+    points: int | None
+    seconds: float | None
+    seed: int
+    over: tuple[str, ...]
+    """The axes that are searched besides the tunables, `variant`, `compiler` and `flags`."""
+    max_rel_error: float | None
+
+
+@dataclass(frozen=True)
 class Experiment:
     name: str
     description: str
@@ -293,6 +305,7 @@ class Experiment:
     """Other tools' files, in place of kernels: their paths, by the names that the YAML gives."""
     columns: dict[str, str] = field(default_factory=dict)
     """New names for the headings of imported CSV files."""
+    search: SearchKey | None = None
     scaling: Scaling = field(default_factory=Scaling)
     count: Expression | None = None
     profile: Expression | None = None

@@ -18,6 +18,7 @@ from rooflab.store.counts import Counts, Profile
 from rooflab.store.gpu import Card, Divergence, KernelUsage
 from rooflab.store.imported import Source
 from rooflab.store.machine import Machine, Probe
+from rooflab.store.searches import SearchLog
 from rooflab.store.timings import Timing
 
 FORMAT = 2
@@ -51,6 +52,10 @@ class Outcome:
     divergence: Divergence | None = None
     is_program: bool = False
     agreement: str = ""
+    stage: str = ""
+    """How far it came, if it is a point of a search."""
+    is_default: bool = False
+    """Whether it is the default configuration of its variant at its problem."""
 
 
 @dataclass(frozen=True)
@@ -85,5 +90,6 @@ class RunRecord:
     card: Card | None = None
     gpu_probe: Probe | None = None
     model: Modeling | None = None
+    searches: tuple[SearchLog, ...] = ()
     started: float | None = None
     """When it was planned. `created` is when it ended, and stands in where this is not known."""

@@ -30,6 +30,7 @@ def _activities(results: Results) -> pd.DataFrame | None:
 TABLES: dict[str, Callable[[Results], pd.DataFrame | None]] = {
     "summary": points.summary,
     "samples": points.samples,
+    "best": points.best,
     "scaling": points.scaling,
     "functions": partial(parts.parts, kind="function"),
     "loops": partial(parts.parts, kind="loop"),

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rooflab.analysis.gpu import GpuKernel
 from rooflab.analysis.projection import ProjectedTime, Projection
-from rooflab.analysis.results import Results, Row
+from rooflab.analysis.results import Results, Row, Winner
 from rooflab.core.columns import PREFIX, SAMPLE_COLUMNS, SUMMARY_COLUMNS, giving_way
 from rooflab.core.names import AXES, REVISION
 from rooflab.core.point import Point
@@ -46,6 +46,27 @@ def samples(results: Results) -> pd.DataFrame:
     points = points.loc[points.index.repeat([len(measured.times) for _, measured in timed])]
     ours = pd.DataFrame(records, columns=SAMPLE_COLUMNS).apply(pd.to_numeric)
     return pd.concat([points.reset_index(drop=True), ours], axis="columns")
+
+
+def best(results: Results) -> pd.DataFrame | None:
+    def cells(winner: Winner) -> Cells:
+        row = results.row(winner.point)
+        default = winner.default and results.row(winner.default).measured
+        return {
+            "status": row.status,
+            **interval("time", winner.time, "_s"),
+            **{name: _cell(row, name) for name in ("gflops", "gbytes_per_s", "max_rel_error")},
+            **interval("gain", winner.gain.speedup if winner.gain else None),
+            "gain_verdict": winner.gain and winner.gain.verdict,
+            "default_settings": winner.default_settings,
+            "default_time_s": default and default.time.value,
+            "ties": len(winner.ties),
+            "tied_with": "; ".join(winner.ties),
+            "tried": winner.tried,
+            "compiler_flags": winner.flags,
+        }
+
+    return point_table(results, [(winner.point, cells(winner)) for winner in results.winners])
 
 
 def scaling(results: Results) -> pd.DataFrame | None:

@@ -1,0 +1,79 @@
+"""`rooflab.search` beside Kernel Tuner's strategies and Optuna's default, on replayed GPU spaces.
+
+The peers are no dependency: install them anywhere, and name that Python with --peer.
+
+    python -m venv /tmp/peer && /tmp/peer/bin/pip install kernel_tuner scikit-optimize optuna
+    python -m benchmarks.search FOLDER --results replays.jsonl --peer /tmp/peer/bin/python
+
+FOLDER holds the spaces, as `search_spaces.py` describes them. The peers' results stay in the file,
+and are not made again. Those of rooflab are made in every run.
+"""
+
+import argparse
+import json
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+
+import rooflab
+from benchmarks.search_spaces import CONDITIONS, recorded_spaces
+
+HELD_OUT = ("convolution-w6600", "gemm-titan")
+"""No choice in the optimiser was made by looking at these."""
+COLUMNS = ["tuner", "space", "budget", "noise", "seed", "share", "tried"]
+
+
+def replays(space, seed):
+    """A larger budget extends a smaller one, so one search serves all budgets of a noise."""
+    for noise, most in dict(sorted((noise, n) for n, noise in CONDITIONS)).items():
+        observed, asked = space.observed(seed, noise), []
+
+        def cost(point, observed=observed, asked=asked):
+            asked.append(tuple(point.values()))
+            return observed[asked[-1]]
+
+        rooflab.search(cost, space.axes, where=lambda p: tuple(p.values()) in space.times, budget=most, seed=seed)  # fmt: skip
+        for budget in (n for n, own in CONDITIONS if own == noise):
+            chosen = min(filter(observed.get, asked[:budget]), key=observed.get)
+            yield "rooflab", space.name, budget, noise, seed, space.share(chosen), budget
+
+
+def show(frame):
+    """Every space weighs the same, and a peer's seed counts only if it has run on all spaces."""
+    runs = frame.groupby(["tuner", "seed"]).share.transform("size")
+    frame = frame[runs == frame.space.nunique() * len(CONDITIONS)]
+    usual = frame[(frame.budget == 100) & (frame.noise == 0)]
+    table = frame.pivot_table("share", "tuner", ["budget", "noise"])[list(CONDITIONS)]
+    table.columns = [f"{n}" + f", {noise:.0%} noise" * bool(noise) for n, noise in CONDITIONS]
+    table["100, held out"] = usual[usual.space.isin(HELD_OUT)].groupby("tuner").share.mean()
+    table["100, others"] = usual[~usual.space.isin(HELD_OUT)].groupby("tuner").share.mean()
+    by_seed = usual.groupby(["tuner", "seed"]).share.mean().groupby("tuner")
+    table = table.assign(error=by_seed.sem(), seeds=by_seed.size()).sort_values("100")[::-1]
+    print("The optimum's time over the chosen point's, by evaluations. `error` is the standard error at 100.")  # fmt: skip
+    print(table.round(3).to_string(), end="\n\n")
+    print(usual.pivot_table("share", "space", "tuner")[table.index[:4]].round(3).to_string())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--results", type=Path, default="replays.jsonl")
+    parser.add_argument("--peer", help="a Python that has kernel_tuner and optuna")
+    parser.add_argument("--tuners", nargs="+", default=[], help="only these peers")
+    options = parser.parse_args()
+    if options.peer:
+        job = [options.folder, options.results, str(options.seeds), *options.tuners]
+        subprocess.run([options.peer, "-m", "benchmarks.search_peers", *job], check=True)
+    spaces = recorded_spaces(options.folder)
+    rows = [
+        row for space in spaces for seed in range(options.seeds) for row in replays(space, seed)
+    ]
+    if options.results.exists():
+        rows += map(json.loads, options.results.read_text().splitlines())
+    show(pd.DataFrame(rows, columns=COLUMNS))
+
+
+if __name__ == "__main__":
+    main()
