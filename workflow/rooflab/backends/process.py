@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from rooflab.backends.crashes import crash_place
 from rooflab.backends.gpu_errors import busy_error, gpu_failure, is_busy
 from rooflab.backends.runtime import Runtime
 from rooflab.backends.tracing import Trace, current_trace
@@ -243,13 +244,14 @@ def failure_of(finished: Finished, limits: Limits, is_kernel: bool = True) -> Po
         return failure
     if finished.ending == "exit" and (refusal := _REFUSAL.search(finished.output)):
         return PointFailure(refusal[1], refusal[2])
+    place, output = crash_place(finished.output) if is_kernel else ("", finished.output)
     match finished.ending:
         case "timeout":
             return timed_out(limits.seconds)
         case "flood":
             return PointFailure("crashed", "printed over 16 MiB. Take the printing out.")
         case "memory":
-            why = f"held over {show_bytes(limits.bytes)}. Mend the leak, or raise measure.memory."
+            why = f"held over {show_bytes(limits.bytes)}. Fix the leak, or raise measure.memory."
             if most := control_groups().memory:
                 why += f" The container or job (its cgroup) may use {show_bytes(most)} in all."
         case "cgroup":
@@ -259,10 +261,10 @@ def failure_of(finished: Finished, limits: Limits, is_kernel: bool = True) -> Po
                 "cgroup). Raise that limit, or sweep smaller sizes."
             )
         case "signal":
-            why = signal_ending(finished.code)
+            why = signal_ending(finished.code) + place
         case _:
             why = f"exited with status {finished.code}{' before its calls were done' * is_kernel}."
-    said = finished.output.strip()[-600:]
+    said = output.strip()[-600:]
     return PointFailure("crashed", f"{why} It printed: {said}" if said else why)
 
 

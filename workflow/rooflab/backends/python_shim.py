@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ast
 import ctypes
+import faulthandler
 import importlib
 import inspect
 import itertools
@@ -374,6 +375,7 @@ def _report(error: BaseException) -> None:
 
 
 def main() -> None:
+    faulthandler.enable()  # It prints the Python line under a crash in native code.
     build, arguments = json.loads(Path(sys.argv[1]).read_bytes()), sys.argv[2:]
     _allow_wide_jax_arrays(arguments[_FIRST_SLOT:])
     try:

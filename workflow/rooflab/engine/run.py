@@ -6,9 +6,13 @@ import platform
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
-from rooflab.backends.builds import backend_of
+from rooflab.backends.base import Recipe
+from rooflab.backends.builds import backend_of, obtain_build
+from rooflab.backends.crashes import with_source_line
 from rooflab.backends.environment import inherited_settings
+from rooflab.backends.runtime import prepare_runtime
 from rooflab.core.files import write_atomically
 from rooflab.core.git import Repository
 from rooflab.core.groups import grouped
@@ -160,9 +164,20 @@ def outcome_of(evaluator: Evaluator, point: Point, evaluation: Evaluation) -> Ou
     )
     if build.product is None:
         return outcome
+    if outcome.status == "crashed":
+        with_lines = partial(_program_with_lines, evaluator, recipe)
+        message = with_source_line(outcome.message, build.product.program[0], with_lines)
+        outcome = replace(outcome, message=message)
     static = backend.analyse(recipe, build.product, scope)
     outcome = replace(outcome, resources=static.resources, divergence=static.divergence)
     return replace(outcome, status="crashed", message=static.fault) if static.fault else outcome
+
+
+def _program_with_lines(evaluator: Evaluator, recipe: Recipe) -> str | None:
+    machine, work = evaluator.plan.machine.identity, evaluator.workspace.work
+    recipe = replace(recipe, inspection="lines")
+    product = obtain_build(recipe, machine, work, prepare_runtime(work)).product
+    return product.program[0] if product else None
 
 
 def _gpu_probe(evaluator: Evaluator, card: Card) -> Probe | None:
