@@ -1,4 +1,4 @@
-"""How long the page of a 2,000-point sweep takes to make, its size, and whether it loads cleanly.
+"""How long the page of a 20,000-point sweep takes to make and to open, and how large it is.
 
 The run is made up. The three steps that turn it into a page are the real commands.
 """
@@ -25,7 +25,7 @@ SWEEP = {
     "variant": list(VARIANTS),
     "precision": ["fp64", "fp32"],
     "threads": [1, 4],
-    "n": [128, 256, 512, 1024, 2048],
+    "n": list(range(40, 2001, 40)),
     "TILE": [8, 16, 32, 64, 128],
     "UNROLL": [1, 2, 4, 8, 16],
 }
@@ -44,7 +44,7 @@ def made_up_run():
             outcome(
                 variant,
                 [seconds * noise.lognormvariate(0, 0.02) for _ in range(10)],
-                baseline=len(outcomes) % (2000 // len(VARIANTS)),
+                baseline=len(outcomes) % (math.prod(map(len, SWEEP.values())) // len(VARIANTS)),
                 work=work,
                 precision=precision,
                 threads=threads,
@@ -66,10 +66,16 @@ def main(folder):
     for step in ("aggregate", "draw", "report"):
         subprocess.run([sys.executable, "-m", "rooflab", step, run.name], cwd=folder, check=True)
     seconds, page = time.perf_counter() - start, folder / "results" / run.name / "report.html"
-    print(f"{len(run.outcomes)} points: made in {seconds:.1f} s (target: under 20)")
+    print(f"{len(run.outcomes)} points: made in {seconds:.1f} s (target: under 30)")
     print(f"size: {page.stat().st_size / 1e6:.2f} MB (target: under 5)")
-    with chromium() as browser, visit(browser, page) as seen:
-        print(f"console messages: {len(seen.errors)}, requests: {len(seen.requests)} (target: 0)")
+    with chromium() as browser:
+        start = time.perf_counter()
+        with visit(browser, page) as seen:
+            seen.page.screenshot()  # It waits until the page is drawn.
+            print(f"opened in {time.perf_counter() - start:.2f} s (target: under 3)")
+            print(
+                f"console messages: {len(seen.errors)}, requests: {len(seen.requests)} (target: 0)"
+            )
 
 
 if __name__ == "__main__":

@@ -25,8 +25,7 @@ def test_each_kind_of_mean():
         )
     )
     new, spread = results.variants[1], results.rows[4].measured
-    assert new.speedup == pytest.approx(4)
-    assert new.flop_rate == pytest.approx(2 * 2e9 / 5)
+    assert new.mean_speedup == pytest.approx(4)
     assert (spread.time.value, spread.mean, spread.quartile_range) == (2, 3, 2.5)
     assert (spread.flop_rate, spread.mean_flop_rate) == pytest.approx((1e9, 2e9 / 3))
     assert [row.place for row in results.rows[:4]] == [3, 2, 1, 1]

@@ -6,17 +6,16 @@ from functools import partial
 import pytest
 
 from rooflab.analysis.summary import summarize
-from rooflab.core.workspace import SHIPPED
 from rooflab.report.canvas import render
-from rooflab.report.figures import FIGURES, figure_files
+from rooflab.report.figures import FIGURES
 from rooflab.report.pages import report_page
-from rooflab.spec.hardware import load_hardware
 from rooflab.store.records import BuildNote
 from rooflab.store.searches import FINALIST, SCREENED, SearchLog, Trial
 from tests.support import needs, outcome, run_of
 
 pytest.importorskip("playwright")
-from benchmarks.browser import PHONE, chromium, visit
+from benchmarks.browser import PHONE, visit
+from tests.report.pages import CRACKLE, column, page_of
 
 pytestmark = needs("chromium")
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -29,19 +28,8 @@ def path(tmp_path_factory):
         for variant, slowness in (("quick", 0.3), (HOSTILE, 0.9))
         for n in range(4, 19)
     ]
-    machine = load_hardware(SHIPPED / "hardware/crackle1.yaml")
-    results = summarize(replace(run_of(*outcomes, declared=machine), project=(machine,)))
-    files = figure_files(results)
-    figures = {name[:-4]: content for name, content in files.items() if name.endswith(".svg")}
-    made = tmp_path_factory.mktemp("page") / "report.html"
-    made.write_text(report_page(results, figures))
-    return made
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
+    run = replace(run_of(*outcomes, declared=CRACKLE), project=(CRACKLE,))
+    return page_of(run, tmp_path_factory.mktemp("page"), "roofline", "rate", "projection")
 
 
 @pytest.fixture
@@ -51,14 +39,9 @@ def page(browser, path):
         assert (seen.errors, seen.requests) == ([], [])
 
 
-def column(page, heading):
-    index = page.locator("#points th").all_text_contents().index(heading) + 1
-    return page.locator(f"#points tbody tr:visible td:nth-child({index})").all_text_contents()
-
-
 def test_it_opens_with_the_answers_and_a_name_stays_text(page):
     headings = page.locator("h2").all_text_contents()
-    assert headings[:4] == ["Is it right?", "Which is fastest, and how surely?", "What limits it?", "What to try?"]  # fmt: skip
+    assert headings[:4] == ["Is it right?", "Which is fastest?", "What limits it?", "What to try?"]  # fmt: skip
     assert HOSTILE in page.inner_text("main") and page.locator("img").count() == 0
 
 

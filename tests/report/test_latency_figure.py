@@ -23,7 +23,7 @@ def test_the_best_time_an_operation_is_drawn_among_the_caches_in_view():
     times = {2**22: 8e-5, 2**12: 2e-6}
     tuned = [chase(n, t * k, tunables={"T": k}) for n, t in times.items() for k in (3, 1)]
     (axes,) = drawn(*tuned).axes
-    curve, *caches = axes.lines
+    curve, _, *caches = axes.lines
     assert list(curve.get_xdata()) == [2**12, 2**22]
     assert list(curve.get_ydata()) == pytest.approx([2, 80])
     assert [line.get_xdata()[0] for line in caches] == [2**15, 2**20]

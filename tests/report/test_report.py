@@ -97,9 +97,9 @@ def test_the_page_says_whether_it_is_right(statuses, start):
 @pytest.mark.parametrize(
     ("other", "words"),
     [
-        (around(2), "a sure lead"),
+        (around(2), "a significant lead"),
         (around(1.01), "a tie"),
-        (around(1.1, 0.1), "too close to call at 99%"),
+        (around(1.1, 0.1), "too close to call"),
     ],
 )
 def test_the_page_says_how_surely_one_is_fastest(other, words):
@@ -110,12 +110,12 @@ def test_the_page_says_how_surely_one_is_fastest(other, words):
 @pytest.mark.parametrize(
     ("name", "outcomes", "wanted"),
     [
-        ("rate", [outcome("a"), outcome("b", work=Work(None, None, None, None, 0, 0, 0))], "Time a call"),
+        ("rate", [outcome("a"), outcome("b", work=Work(None, None, None, None, 0, 0, 0))], "Time per call"),
         ("rate", [outcome("lacks"), *(outcome(tunables={"T": t}) for t in (1, 2, 16))], "16"),
         ("rate", [outcome(parameters={"n": n}, tunables={"T": t}) for n in (-1, 0) for t in "ab"], "-1"),
-        ("roofline", [outcome(f"v{i}") for i in range(30)], "6 more"),
+        ("roofline", [outcome(f"v{i}") for i in range(30)], "fp64, 1 thread (part 4)"),
         ("roofline", [outcome(threads=2, ranks=2)], "fp64 81.3 GFLOP/s"),
-        ("repetitions", [outcome(f"v{i}") for i in range(70)], "the 40 least certain of 70 points"),
+        ("repetitions", [outcome(f"v{i}") for i in range(70)], "This shows 40 of 70 points: those with the widest intervals."),
         ("trajectories", [outcome(threads=t, parameters={"n": 10 * t}) for t in (1, 2, 4)], "fp64, threads from 1 to 4"),
     ],
 )  # fmt: skip
@@ -154,6 +154,27 @@ def test_a_path_follows_the_best_tunables_in_the_order_of_its_axis():
 def test_a_series_keeps_its_colour_where_another_is_missing():
     results = results_of(outcome("copy", work=Work(0, None, 8, 8, 8, 0, 0)), outcome("add"))
     assert [mark[2] for mark in marks(drawn("roofline", results))] == ["1"]
+
+
+def test_a_variant_has_one_colour_whatever_else_varies():
+    outcomes = [
+        outcome(variant, flags=flags, threads=threads, parameters={"n": n})
+        for variant in "abc"
+        for flags in ("-O2", "-O3")
+        for threads in (1, 2)
+        for n in (1, 2)
+    ]
+    results, colours = results_of(*outcomes), set()
+    for name in ("roofline", "rate", "accuracy", "trajectories", "scaling"):
+        colours |= {(text[0], canvas.tint(int(n))["color"]) for *_, n, text in marks(drawn(name, results))}  # fmt: skip
+    assert len(colours) == len({colour for _, colour in colours}) == 3
+
+
+def test_marks_that_cover_each_other_are_drawn_once_and_the_figure_says_so():
+    outcomes = [outcome(times=[1 + n / 1e4], parameters={"n": n}) for n in range(1, 1600)]
+    root = drawn("rate", results_of(*outcomes))
+    assert 100 < len(marks(root)) < 800
+    assert any("drawn only once" in text for text in texts(root))
 
 
 def test_labels_give_way_to_each_other():

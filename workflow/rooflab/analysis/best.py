@@ -64,15 +64,13 @@ def best_at_largest(rows: Sequence[Row], key: Callable[[Row], Hashable]) -> list
 def best_of_run(rows: Sequence[Row]) -> Row | None:
     """Times of different problems do not compare, so the highest rate of work decides here.
 
-    A point that passed its check comes before one that was not checked.
+    A point that passed its check comes before one that was not checked. Rates of different kinds
+    do not compare either: FLOP/s come first, then operations, then bytes.
     """
     timed = [row for row in rows if row.can_win]
-    by_flops = all(row.work and row.work.flops for row in timed)
 
-    def merit(row: Row) -> tuple[bool, float]:
-        assert row.measured is not None
-        rate = row.measured.flop_rate if by_flops else row.measured.byte_rate
-        return row.status == "ok", rate or 0
+    def merit(row: Row) -> tuple[bool, int, float]:
+        return row.status == "ok", ("", "bytes", "ops", "flops").index(row.rate_kind), row.rate or 0
 
     unbeaten = best_rows(timed, lambda row: (row.point.contest, row.status))
     winners = best_rows(list(unbeaten.values()), merit)

@@ -1,19 +1,18 @@
 """Sets the timed points of a run against each other: places, winners, the Pareto front, means."""
 
 from collections.abc import Mapping, Sequence
-from statistics import geometric_mean, harmonic_mean
 from typing import Any
 
 import pandas as pd
 
 from rooflab.analysis.best import best, best_first
-from rooflab.analysis.results import Ranking, Row, VariantSummary, WinCount
+from rooflab.analysis.results import Ranking, Row, WinCount
 from rooflab.core.point import Point
 from rooflab.engine.comparison import Timed, compare, places
 from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.records import Outcome
 
-_FIGURES = ["time_s", "error", "speedup", "flop_rate", "byte_rate"]
+_FIGURES = ["time_s", "error"]
 _COLUMNS = ["point", "kernel", "variant", "cpus", "problem", "task", "work", "bytes", "counted"]
 _COLUMNS += ["timed", *_FIGURES]
 # The largest problem has the most variants, then the most work, then the most CPUs. The time
@@ -45,9 +44,6 @@ def point_frame(
             "timed": timed.get(point),
             "time_s": row.measured.time.value if row.measured and row.can_win else None,
             "error": row.errors and row.errors.normwise,
-            "speedup": row.comparison and row.comparison.speedup.value,
-            "flop_rate": row.measured and row.measured.flop_rate,
-            "byte_rate": row.measured and row.measured.byte_rate,
         }
         for outcome, row in zip(outcomes, rows, strict=True)
     ]
@@ -107,23 +103,6 @@ def win_counts(ranked: Sequence[Ranking]) -> tuple[WinCount, ...]:
     counts["problems"] = counts.groupby("kernel").won.transform("sum")
     counts = counts.sort_values("won", ascending=False, kind="stable").reset_index()
     return tuple(WinCount(**each) for each in records_of(counts))
-
-
-def variant_summaries(frame: pd.DataFrame) -> tuple[VariantSummary, ...]:
-    def mean(kind: Any) -> Any:
-        return lambda values: kind(known) if (known := [v for v in values if v > 0]) else None
-
-    by_variant = frame.assign(is_first=frame.place.isin([1])).groupby(
-        ["kernel", "variant"], sort=False
-    )
-    summaries = by_variant.agg(
-        points=("time_s", "count"),
-        firsts=("is_first", "sum"),
-        speedup=("speedup", mean(geometric_mean)),
-        flop_rate=("flop_rate", mean(harmonic_mean)),
-        byte_rate=("byte_rate", mean(harmonic_mean)),
-    )
-    return tuple(VariantSummary(**each) for each in records_of(summaries.reset_index()))
 
 
 def records_of(frame: pd.DataFrame) -> list[dict[Any, Any]]:

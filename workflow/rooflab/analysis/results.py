@@ -100,6 +100,13 @@ class Row:
     agreement: str = ""
     stage: str = ""
     """How far it came, if it is a point of a search."""
+    rate_kind: str = ""
+    """The work by which its kernel's speed is told: flops, ops or bytes."""
+
+    @property
+    def rate(self) -> float | None:
+        amount = getattr(self.work, self.rate_kind, None)
+        return amount / self.measured.time.value if amount and self.measured else None
 
     @property
     def intensity(self) -> float | None:
@@ -139,14 +146,15 @@ class Row:
 
 @dataclass(frozen=True)
 class VariantSummary:
-    kernel: str
-    variant: str
-    points: int
+    best: Point
+    """The variant's best setting at its largest problem."""
+    baseline: Point | None
+    comparison: Comparison | None
+    """Compares `best` with `baseline`. It is None if they are the same point."""
+    problems: int
     firsts: int
-    speedup: float | None
-    """The geometric mean over the variant's points. The two rates are harmonic means."""
-    flop_rate: float | None
-    byte_rate: float | None
+    mean_speedup: float | None
+    """The geometric mean over its problems, each at the best setting."""
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,12 @@ from rooflab.analysis.gpu import gpu_roof, roof_for
 from rooflab.analysis.hotspots import with_hotspots
 from rooflab.analysis.models import study_models
 from rooflab.analysis.profile import AmdahlCheck, check_amdahl, largest_activities
+from rooflab.analysis.rates import rate_kinds
 from rooflab.analysis.results import Headline, Results, Row, SearchStudy, Winner
 from rooflab.analysis.roofline import across_nodes
 from rooflab.analysis.rows import row_of
 from rooflab.analysis.scaling import study_scaling
+from rooflab.analysis.variants import variant_summaries
 from rooflab.core.groups import grouped
 from rooflab.core.point import namer
 from rooflab.core.statistics import Estimate
@@ -49,6 +51,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
 
     # What follows needs the other points of the run too.
     frame = ranking.point_frame(run.outcomes, rows, timed, run.policy)
+    kinds, baselines = rate_kinds(rows), {each.point: each.baseline for each in run.outcomes}
     crowded = {row.point for row in rows if any(c.kind == "oversubscribed" for c in row.cautions)}
     scaled, series, advice = study_scaling(_for_scaling(run), timed, crowded)
     by_point, ranks = {row.point: row for row in rows}, frame[["place", "on_front"]]
@@ -56,6 +59,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         replace(
             row,
             **rank,
+            rate_kind=kinds.get(row.point.kernel, ""),
             scaling=(scaling := scaled.get(row.point)),
             diagnosis=_diagnosis(run, row, roof, scaling.efficiency if scaling else None),
             amdahl=_amdahl(by_point[outcome.baseline], row) if outcome.baseline else None,
@@ -74,7 +78,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         roofs=roofs,
         declared_roofs=declared,
         gpu_roof=of_gpu,
-        variants=() if rows_only else ranking.variant_summaries(frame),
+        variants=() if rows_only else variant_summaries(rows, timed, baselines, run.policy),
         headline=Headline(
             name=run.name,
             statuses=dict(Counter(row.status for row in rows)),

@@ -43,7 +43,8 @@ def report(workspace: Workspace, name: str) -> None:
 
     results, folder = handed_over(workspace, name, "results", Results), workspace.results / name
     figures = {path.stem: path.read_bytes() for path in folder.glob("*.svg")}
-    write_atomically(folder / "report.html", report_page(results, figures))
+    files = sorted(path.name for path in folder.glob("[!.]*.*") if path.suffix != ".html")
+    write_atomically(folder / "report.html", report_page(results, figures, files, has_index=True))
 
 
 def index(workspace: Workspace) -> None:

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 from rooflab.core.errors import shorten
 from rooflab.report import labels, svg
@@ -27,7 +29,9 @@ INK, FAINT, PALE = "#222222", "#767676", "#8ecdf0"
 # Okabe and Ito's colours, which the colour-blind can tell apart, with olive for their yellow.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 _MARKERS = "osD^vP<>Xh*"
-MOST_SERIES = 24
+MOST_SERIES = len(_COLOURS) * len(_MARKERS)
+_MOST_BARS = 150
+_DODGE = 2.5 / 72
 _GAPS: dict[str, Any] = {"wspace": 0.3, "hspace": 0.45}
 MINOR: dict[str, Any] = {"alpha": 0.35, "markersize": 3, "markeredgewidth": 0, "zorder": 1.9}
 """The style of marks that are not their variant's best."""
@@ -81,11 +85,22 @@ def marks(axes: Axes, named: Iterable[Mark], series: int | None, **style: Any) -
 
 
 def error_bars(
-    axes: Axes, bars: Iterable[tuple[float, float | None, float | None]], series: int
+    axes: Axes, bars: Iterable[tuple[float, float | None, float | None]], series: int, **style: Any
 ) -> None:
-    """Draws each (x, low, high) whose two ends are known."""
+    """Draws each (x, low, high) whose two ends are known, or an even selection of very many."""
     if known := [bar for bar in bars if None not in bar]:
-        axes.vlines(*zip(*known, strict=True), linewidth=1, **tint(series))
+        xs, ys = [], []
+        for x, low, high in known[:: math.ceil(len(known) / _MOST_BARS)]:
+            xs += [x, x, math.nan]
+            ys += [low, high, math.nan]
+        axes.plot(xs, np.array(ys), linewidth=1, **tint(series), **style)
+
+
+def dodged(axes: Axes, position: int, count: int) -> dict[str, Any]:
+    """The style that moves one of `count` series slightly sideways, so that marks stay apart."""
+    inches = (position - (count - 1) / 2) * min(_DODGE, 5 * _DODGE / count)
+    shift = ScaledTranslation(inches, 0, axes.figure.dpi_scale_trans)
+    return {"transform": axes.transData + shift}
 
 
 def key(text: str, marker: str = "o", **style: Any) -> Key:
@@ -213,8 +228,8 @@ class Drawing:
         self.mention_left_out(left_out)
         style = {"linestyle": ""} | look_of_names
         entries = [(name, look(n, **style)) for n, name in enumerate(names[:MOST_SERIES]) if name]
-        if len(names) > MOST_SERIES:
-            entries.append((f"{len(names) - MOST_SERIES} more", look(MOST_SERIES, **style)))
+        if grey := sum(map(bool, names[MOST_SERIES:])):
+            entries.append((f"{grey} more series", look(MOST_SERIES, **style)))
         entries += more
         texts = [shorten(name) for name, _ in entries]
         # Matplotlib leaves out a label that starts with an underscore, so the texts are set after.
@@ -232,20 +247,28 @@ class Drawing:
 
     def mention_left_out(self, panels: int) -> None:
         if panels:
-            self.remark(f"{panels} more panels are left out: see summary.csv")
+            self.remark(f"{panels} more panels are not shown. summary.csv has every point.")
 
     def remark(self, text: str) -> None:
-        """Writes a faint line above the panels."""
+        """Adds a faint line above the panels."""
         if self._place is None and self.figure:
-            self.figure.suptitle(text, color=FAINT, size=9)
+            lines = f"{self.figure.get_suptitle()}\n{text}".strip()
+            self.figure.suptitle(lines, color=FAINT, size=9)
         else:
             self.axes[0].set_title(f"{text}\n{self.axes[0].get_title()}".strip())
+
+    def mention_selection(self, shown: int, every: int, what: str) -> None:
+        """`what` names the things, and says how they were chosen."""
+        if shown < every:
+            self.remark(f"This shows {shown} of {every} {what}.")
 
 
 def drawn(draw: Callable[[Drawing], None], place: Axes | None = None) -> Figure | None:
     """The figure that `draw` makes, styled and laid out, or None if it draws nothing."""
     with _style():
         draw(drawing := Drawing(place))
+        if svg.thin_marks(drawing.axes):
+            drawing.remark("Marks of a series that would cover each other are drawn only once.")
         if (figure := drawing.figure) and (engine := figure.get_layout_engine()):
             engine.execute(figure)
             if place is None:

@@ -17,7 +17,7 @@ from rooflab.core.errors import shorten
 from rooflab.core.units import show_seconds
 from rooflab.report import canvas
 from rooflab.report.canvas import Drawing
-from rooflab.report.series import representatives
+from rooflab.report.series import CHOSEN, representatives
 from rooflab.report.wording import problem_namer
 
 _MOST_LANES, _ONE_COLUMN = 40, 16
@@ -35,7 +35,8 @@ def draw_repetitions(results: Results, drawing: Drawing) -> None:
         )
         return
     least_sure = sorted(timed, key=lambda pair: -(pair[1].time.uncertainty or 0))[:_MOST_LANES]
-    shown = [pair for pair in timed if any(pair is kept for kept in least_sure)]
+    kept = set(map(id, least_sure))
+    shown = [pair for pair in timed if id(pair) in kept]
     columns = 1 if len(shown) <= _ONE_COLUMN else 2
     height = math.ceil(len(shown) / columns)
     grid = drawing.grid(1, columns, 0.19 * height + 1, sharex=True)
@@ -49,10 +50,9 @@ def draw_repetitions(results: Results, drawing: Drawing) -> None:
         axes.tick_params(axis="y", labelsize=7.5, length=0)
     left, right = grid[0].get_xlim()
     grid[0].set_xlim(max(left, -_WIDEST), min(right, _WIDEST))
-    notes = [f"the {len(shown)} least certain of {len(timed)} points"] * (len(shown) < len(timed))
-    notes += [f"repetitions beyond ±{_WIDEST}%, not shown: {beyond}"] * bool(beyond)
-    if notes:
-        drawing.remark("; ".join(notes))
+    drawing.mention_selection(len(shown), len(timed), "points: those with the widest intervals")
+    if beyond:
+        drawing.remark(f"Repetitions beyond ±{_WIDEST}% are not shown. There are {beyond}.")
 
 
 def _draw_boxes(axes: Axes, offsets: list[NDArray[np.float64]], names: list[str]) -> None:
@@ -79,8 +79,8 @@ def _draw_boxes(axes: Axes, offsets: list[NDArray[np.float64]], names: list[str]
 
 def draw_projection(results: Results, drawing: Drawing) -> None:
     """Each point's time here, and its bound and its estimate on the other machines."""
-    rows = representatives([row for row in results.rows if any(p.roof for p in row.projections)])
-    if not rows:
+    every = [row for row in results.rows if any(p.roof for p in row.projections)]
+    if not (rows := representatives(every)):
         return
     machines = [machine.name for machine in results.run.project]
     (axes,) = drawing.lanes([row.label for row in rows], 0.16 + 0.09 * len(machines))
@@ -92,7 +92,7 @@ def draw_projection(results: Results, drawing: Drawing) -> None:
             seconds = row.measured.time.value
             name = f"{row.label}\nmeasured: {show_seconds(seconds)}"
             canvas.marks(axes, [(seconds, here, name)], None, **_HERE)
-    axes.set(xscale="log", xlabel="Time a call (further left is faster)")
+    axes.set(xscale="log", xlabel="Time per call (further left is faster)")
     canvas.log_ticks(axes.xaxis, show_seconds)
     keys = [canvas.key("filled: bound, the least time", ms=6)]
     if any(found.estimate for row in results.rows for found in row.projections):
@@ -100,6 +100,7 @@ def draw_projection(results: Results, drawing: Drawing) -> None:
     if any(row.measured for row in rows):
         keys.append(("measured", _HERE))
     drawing.legend(machines, keys)
+    drawing.mention_selection(len(rows), len(every), f"points: {CHOSEN}")
 
 
 def _draw_projected(axes: Axes, found: Projection, point: str, number: int, height: float) -> None:
@@ -116,7 +117,8 @@ def _draw_projected(axes: Axes, found: Projection, point: str, number: int, heig
 def draw_portability(table: pd.DataFrame, machines: list[str], drawing: Drawing) -> None:
     """Each variant's efficiency on each machine, and its performance portability."""
     label = problem_namer(table.problem)
-    lanes = [own for _, own in main_problems(table).groupby("group", sort=False)][:_MOST_LANES]
+    every = [own for _, own in main_problems(table).groupby("group", sort=False)]
+    lanes = every[:_MOST_LANES]
     names = [f"{own.variant.iloc[0]} {label(own.problem.iloc[0])}".strip() for own in lanes]
     grid = drawing.lanes(names, 0.2 + 0.07 * len(machines), columns=2)
     kinds = {"application": "the fastest variant there", "architectural": "the roof"}
@@ -136,6 +138,7 @@ def draw_portability(table: pd.DataFrame, machines: list[str], drawing: Drawing)
         axes.set(xlim=(0, 1), xlabel=f"Speed as a share of {reference}")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     drawing.legend(machines, [("portability", _MEAN | {"ms": 10})])
+    drawing.mention_selection(len(lanes), len(every), "variants: the first ones")
 
 
 def _offsets(count: int) -> list[float]:

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,30 +19,35 @@ from rooflab.core.point import Point, namer, varying_axes
 from rooflab.core.units import peak_unit, show_bytes, show_rate, show_seconds
 from rooflab.report import program_text, svg, winner_words, wording
 from rooflab.report.flame_graph import flame_boxes
+from rooflab.report.points_table import cells, point_columns
 from rooflab.report.series import representatives, shown_series
-from rooflab.report.wording import figures, percent, ratio, roof_of, verdict_of
 from rooflab.store.counts import OPENMP
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_SCRIPTS = ("page.js", "figures.js", "tables.js", "flame.js")
+_SCRIPTS = ("page.js", "figures.js", "filter.js", "tables.js", "flame.js")
 _WORDING = (
     *("percent", "ratio", "figures", "rate_of", "roof_of", "counted", "rightness", "sureness"),
-    "agreement_of",
+    *("agreement_of", "share"),
     *("unlike", "metric_value", "model_warnings"),
 )
 """The functions of `wording` that templates use as filters."""
-_MOST_ROWS = 5000
+_MOST_ROWS = 500
+"""Later rows of a table are in the page as data, which is several times smaller than markup."""
 _MOST_LEADERS = 8
 
 
-def report_page(results: Results, figures: Mapping[str, bytes]) -> str:
-    """`figures` holds SVG files by name."""
-    points = [row.point for row in results.rows]
+def report_page(
+    results: Results,
+    figures: Mapping[str, bytes],
+    files: Sequence[str] = (),
+    has_index: bool = False,
+) -> str:
+    """`figures` holds SVG files by name. The page links to the `files` that lie beside it."""
     messages, findings = defaultdict(list), defaultdict(list)
-    for row in sorted(results.rows, key=lambda row: not row.disagrees):
+    for row in sorted(results.rows, key=lambda row: (not row.failed, not row.disagrees)):
         if row.status != "ok" and not (results.run.source and row.status == "unchecked"):
             messages[row.status, row.message].append(row.label)
         for caution in row.cautions:
@@ -51,7 +56,8 @@ def report_page(results: Results, figures: Mapping[str, bytes]) -> str:
         results=results,
         run=results.run,
         headline=results.headline,
-        axes=varying_axes(points) or ["variant"],
+        files=files,
+        has_index=has_index,
         messages=messages,
         findings=findings,
         figures=figures,
@@ -96,6 +102,8 @@ class Answers:
     """Tells a leader from the others."""
     untimed: list[Row]
     """If nothing was timed, these are the points whose work is known all the same."""
+    is_about_scaling: bool
+    """Whether the experiment's main question is what more threads or ranks gain."""
 
 
 def _answers(results: Results) -> Answers:
@@ -119,54 +127,17 @@ def _answers(results: Results) -> Answers:
         shared=namer(points, shared)(leaders[0]) if shared else "",
         name=namer(points, [axis for axis in varying if axis not in shared]),
         untimed=representatives(untimed)[:_MOST_LEADERS],
+        is_about_scaling=_is_about_scaling(results),
     )
 
 
-@dataclass(frozen=True)
-class Column:
-    """A column of the page's table of points."""
-
-    heading: str
-    text: Callable[[Row], object]
-    is_number: bool = True
-
-
-def _giga(rate: float | None) -> str:
-    return figures(rate / 1e9) if rate else ""
-
-
-def _of_pattern(row: Row) -> str:
-    is_of_memory = row.position and row.position.bound != "compute"
-    return percent(row.position.pattern_fraction) if row.position and is_of_memory else ""
-
-
-def _metric(name: str, row: Row) -> str:
-    return figures(row.measured.metrics.get(name), 4) if row.measured else ""
-
-
-_COLUMNS = (
-    Column("Time", lambda row: row.measured and show_seconds(row.measured.time.value)),
-    Column("±", lambda row: row.measured and percent(row.measured.time.uncertainty)),
-    Column("Reps", lambda row: row.measured and row.measured.repetitions),
-    Column("GFLOP/s", lambda row: row.measured and _giga(row.measured.flop_rate)),
-    Column("GOP/s", lambda row: row.measured and _giga(row.measured.op_rate)),
-    Column("GB/s", lambda row: row.measured and _giga(row.measured.byte_rate)),
-    Column("Of roof", roof_of, is_number=False),
-    Column("Of pattern", _of_pattern),
-    Column("Speed-up", lambda row: row.comparison and ratio(row.comparison.speedup), False),
-    Column("Verdict", lambda row: row.comparison and verdict_of(row.comparison), is_number=False),
-    Column("Place", lambda row: row.place),
-    Column("Error", lambda row: row.errors and figures(row.errors.normwise, 2)),
-    Column("Agreement", lambda row: row.agreement.replace("_", " "), is_number=False),
-    Column("Diagnosis", lambda row: row.diagnosis and row.diagnosis.word, is_number=False),
-)
-
-
-def point_columns(rows: Sequence[Row]) -> list[Column]:
-    """The columns for which any row has a value, and then the numbers that a command printed."""
-    names = dict.fromkeys(name for row in rows if row.measured for name in row.measured.metrics)
-    metrics = [Column(name, partial(_metric, name)) for name in names]
-    return [column for column in (*_COLUMNS, *metrics) if any(map(column.text, rows))]
+def _is_about_scaling(results: Results) -> bool:
+    """It asks for scaling, or has three counts of workers, or varies nothing else."""
+    if not (series := results.scaling):
+        return False
+    asked = results.run.scaling
+    is_long = any(len(each.points) > 2 for each in series)
+    return bool(asked.over or asked.mode) or is_long or len(series) == 1
 
 
 @cache
@@ -178,6 +149,7 @@ def _template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
     environment.globals.update(
         script=Markup(script),
@@ -191,6 +163,7 @@ def _template(name: str) -> jinja2.Template:
     )
     environment.filters |= {name: getattr(wording, name) for name in _WORDING} | {
         **{name: getattr(winner_words, name) for name in ("subject_of", "gain_of", "ties_of")},
+        "cells": cells,
         "seconds": show_seconds,
         "bytes": show_bytes,
         "rate": show_rate,

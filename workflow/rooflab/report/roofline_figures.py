@@ -18,7 +18,7 @@ from rooflab.report.canvas import Drawing
 from rooflab.report.series import (
     arrange,
     following,
-    in_order,
+    numbered,
     parameters_of,
     setting_axes,
     size_axis,
@@ -54,7 +54,7 @@ def _draw_device(results: Results, drawing: Drawing, on_gpu: bool) -> None:
     is_probed = run.gpu_probe if on_gpu else run.probe
     is_declared = run.declared and (run.declared.kind == "gpu") == on_gpu
     declared = results.declared_roofs if is_declared and is_probed else {}
-    arranged = arrange(rows, setting_axes(rows), parameters_of(rows), every)
+    arranged = arrange(rows, setting_axes(rows), parameters_of(rows), results.rows)
     grid = drawing.panels(arranged.titles, height=4, y_label="GFLOP/s")
     shown_roofs = [*roofs.values(), *declared.values()]
     view = ceilings.limits(list(map(_place, rows)), shown_roofs, ceilings.peak_names(rows))
@@ -90,13 +90,13 @@ def _draw_untimed(results: Results, drawing: Drawing) -> None:
     if roof is None or not (peaks := ceilings.peaks(roof, names)):
         drawing.note("No timed point has both FLOPs and bytes, so none has a place on a roofline.")
         return
-    (axes,) = drawing.panels(["No point was timed. Each would lie on its upright line."], 3)
+    (axes,) = drawing.panels(["No point was timed. Each would lie on its vertical line."], 3)
     top = max(peaks.values()) / 1e9
     view = ceilings.limits([(row.intensity or 0, top) for row in rows], [roof], names)
     ceilings.set_up(axes, view)
     ceilings.draw_ceilings(axes, roof, names)
-    arranged = arrange(rows, (), parameters_of(rows))
-    for number, own in arranged.panels[0].series.items():
+    arranged = arrange(rows, (), parameters_of(rows), results.rows)
+    for number, own in (each for panel in arranged.panels for each in panel.series.items()):
         foot = view[1][0] * 1.15 ** (1 + number % 6)
         feet = [(row.intensity or 0, foot, caption(row)) for row in own]
         axes.vlines(sorted({x for x, *_ in feet}), *view[1], linewidth=0.8, **canvas.tint(number))
@@ -114,8 +114,10 @@ def draw_trajectories(results: Results, drawing: Drawing) -> None:
     )
     if not (panels := dict(_panels(rows, label))):
         return
-    used = (name for paths in panels.values() for name in paths)
-    names = in_order(used, (label(row.point) for row in results.rows))
+    every = {name for paths in panels.values() for name in paths}
+    panels = {title: dict(list(paths.items())[:_MOST_PATHS]) for title, paths in panels.items()}
+    used = {name: path[0] for paths in panels.values() for name, path in paths.items()}
+    names = numbered(used, results.rows)
     grid = drawing.panels(list(panels), height=4, y_label="GFLOP/s")
     shown = [[row for path in paths.values() for row in path] for paths in panels.values()]
     view = _close_view(results, [row for own in shown for row in own])
@@ -130,6 +132,7 @@ def draw_trajectories(results: Results, drawing: Drawing) -> None:
         for name, path in paths.items():
             _draw_path(axes, path, names.index(name))
     drawing.legend(names, keys.items())
+    drawing.mention_selection(len(used), len(every), "paths: the first ones of the sweep")
 
 
 def _close_view(results: Results, rows: list[Row]) -> ceilings.Limits:
@@ -152,7 +155,7 @@ def _panels(rows: Sequence[Row], name: Callable[[Point], str]) -> Iterator[tuple
                 (r for r in alike if axis in r.point.coordinates), lambda r: name(r.point)
             )
             found = [(kind, path) for kind, own in kinds.items() if (path := _path(own, axis))]
-            if paths := dict(found[:_MOST_PATHS]):
+            if paths := dict(found):
                 steps = sorted(
                     row.point.coordinates[axis] for path in paths.values() for row in path
                 )

@@ -10,7 +10,7 @@ from rooflab.analysis.scaling import ScalingPoint, ScalingSeries
 from rooflab.core.groups import grouped
 from rooflab.report import canvas
 from rooflab.report.canvas import Drawing
-from rooflab.report.series import MOST_PANELS, shown_series
+from rooflab.report.series import CHOSEN, MOST_PANELS, numbered, shown_series
 from rooflab.report.wording import caption, percent, ratio
 
 _IDEAL: dict[str, Any] = {"color": canvas.INK, "linestyle": "--", "linewidth": 1}
@@ -24,7 +24,7 @@ def draw_scaling(results: Results, drawing: Drawing) -> None:
     """Series that have the same ideal share a pair of panels."""
     if not (drawn := shown_series(results)):
         return
-    names = list(dict.fromkeys(series.name for series in drawn))
+    names = numbered({each.name: results.row(each.points[0]) for each in drawn}, results.rows)
     pairs = grouped(drawn, _title)
     shown = list(pairs)[: MOST_PANELS // 2]
     grid = drawing.panels([text for title in shown for text in (title, "")], 3.6, share_y=False)
@@ -40,6 +40,7 @@ def draw_scaling(results: Results, drawing: Drawing) -> None:
     if any(series.stops_paying for series in drawn):
         keys.append(canvas.key("more workers stop paying", **_LAST))
     drawing.legend(names, keys, 2 * (len(pairs) - len(shown)))
+    drawing.mention_selection(len(drawn), len(results.scaling), f"series: {CHOSEN}")
 
 
 def _title(series: ScalingSeries) -> str:

@@ -1,7 +1,8 @@
 """Chooses the rows to show, and arranges them into panels and series."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from rooflab.analysis.best import best_at_largest
 from rooflab.analysis.results import Results, Row
@@ -13,7 +14,10 @@ from rooflab.report.wording import counted
 
 MOST_PANELS = 12
 MOST_LANES = 16
-_FEW = 8
+CHOSEN = "the best of each variant at its largest problem"
+"""How `representatives` chooses, in the words of a figure."""
+COLOURS = 8
+"""Series whose numbers differ by a multiple of this have the same colour."""
 _BARE = ("machine", "precision", "kernel")
 
 
@@ -67,30 +71,81 @@ def arrange(
 ) -> Arrangement:
     """Whatever varies inside a panel starts a new series, except tunables and the axes `within`.
 
-    Pass all rows of the run as `among`, and a series has the same colour in every figure.
+    A panel that would have more series than there are colours is split into several. Pass all rows
+    of the run as `among`, and a variant has the same colour in every figure.
     """
-    by_panel = grouped(rows, lambda row: _title(row, panel_axes))
-    shown = dict(list(by_panel.items())[:MOST_PANELS])
     points = [row.point for row in rows]
+    fixed = {*within, *(name for point in points for name in point.tunables)}
+    free = [axis for axis in varying_axes(points) if axis not in fixed]
+    by_panel = _panels(rows, list(panel_axes), free, colour_numbers(among or rows))
+    shown = dict(list(by_panel.items())[:MOST_PANELS])
     varying = {axis for own in shown.values() for axis in varying_axes([row.point for row in own])}
-    varying -= {*within, *(name for point in points for name in point.tunables)}
-    axes = [axis for axis in varying_axes(points) if axis in varying]
+    axes = [axis for axis in free if axis in varying or axis == "variant"]
     label, has_variants = namer(points, axes), len({row.point.variant for row in among}) > 1
 
     def name(row: Row) -> str:
         return label(row.point) if axes or has_variants else row.point.kernel
 
-    names = in_order((name(row) for own in shown.values() for row in own), map(name, among))
+    named = {title: grouped(own, name) for title, own in shown.items()}
+    firsts = {name: own[0] for series in named.values() for name, own in series.items()}
+    names = numbered(firsts, among or rows)
     numbers = {name: number for number, name in enumerate(names)}
-    panels = [Panel(t, own, grouped(own, lambda r: numbers[name(r)])) for t, own in shown.items()]
+    panels = [
+        Panel(title, shown[title], {numbers[name]: own for name, own in series.items()})
+        for title, series in named.items()
+    ]
     return Arrangement(panels, names, len(by_panel) - len(shown))
 
 
-def in_order(used: Iterable[str], every: Iterable[str]) -> list[str]:
-    """The names of series by number. If there are few, an unused one keeps its number, unnamed."""
-    own = dict.fromkeys(used)
-    order = dict.fromkeys(every) | own
-    return [name if name in own else "" for name in order] if len(order) <= _FEW else list(own)
+def _panels(
+    rows: Sequence[Row], axes: list[str], free: list[str], colour: Callable[[Row], int]
+) -> dict[str, list[Row]]:
+    """Takes further axes for the panels while these are crowded, and there is room for more."""
+
+    def crowd(panels: dict[str, list[Row]]) -> int:
+        places = ([row.point.coordinates for row in own] for own in panels.values())
+        return max((len({tuple(map(at.get, free)) for at in own}) for own in places), default=0)
+
+    panels = grouped(rows, partial(_title, axes=axes))
+    for axis in (axis for axis in free if axis not in (*axes, "variant")):
+        if crowd(panels) <= COLOURS:
+            return panels
+        if len(split := grouped(rows, partial(_title, axes=[*axes, axis]))) <= MOST_PANELS:
+            panels, axes = split, [*axes, axis]
+    if crowd(panels) <= COLOURS or len({colour(row) for row in rows}) <= COLOURS:
+        return panels
+
+    def part(row: Row) -> str:
+        return f"{_title(row, axes)} (part {colour(row) // COLOURS + 1})".lstrip()
+
+    return split if len(split := grouped(rows, part)) <= MOST_PANELS else panels
+
+
+def colour_numbers(among: Sequence[Row]) -> Callable[[Row], int]:
+    """Numbers the variants of a run, or its kernels if there are more of those."""
+    variants = list(dict.fromkeys(row.point.variant for row in among))
+    kernels = list(dict.fromkeys(row.point.kernel for row in among))
+    axis, values = ("kernel", kernels) if len(kernels) > len(variants) else ("variant", variants)
+    numbers = {value: number for number, value in enumerate(values)}
+    return lambda row: numbers[getattr(row.point, axis)]
+
+
+def numbered(series: Mapping[str, Row], among: Sequence[Row]) -> list[str]:
+    """The names of the series by their numbers, with "" for a number that is not used.
+
+    `series` has a row of each. Those of one variant get its colour, and different markers.
+    """
+    colour = colour_numbers(among)
+    count = len(set(map(colour, among)))
+    if count == 1:
+        return list(series)
+    names: dict[int, str] = {}
+    for name, row in series.items():
+        number = own = colour(row)
+        while number in names or own < number < count:
+            number += COLOURS
+        names[number] = name
+    return [names.get(number, "") for number in range(max(names, default=-1) + 1)]
 
 
 def setting_axes(rows: Sequence[Row]) -> list[str]:

@@ -17,13 +17,14 @@ from rooflab.report.canvas import Drawing
 from rooflab.report.series import (
     MOST_LANES,
     arrange,
+    colour_numbers,
     following,
     parameters_of,
     setting_axes,
     size_axis,
     text_parameters,
 )
-from rooflab.report.wording import caption
+from rooflab.report.wording import RATE_UNITS, caption
 
 _WORKING_SET = "Working set"
 _ERROR = "Norm-wise error against fp64"
@@ -58,6 +59,8 @@ class _SizeAxis:
             return
         axes.set_xlabel(_WORKING_SET if self._by_working_set else self.axis)
         least, most = self._values[0], self._values[-1]
+        if least < most:  # Matplotlib does not scale an axis to marks that are moved sideways.
+            axes.set_xlim(least - (most - least) / 15, most + (most - least) / 15)
         if least > 0 and most >= 4 * least:
             axes.set(xscale="log", xlim=(least / 1.3, most * 1.3))
             show, base = (show_bytes, 4) if self._by_working_set else (canvas.plain, 10)
@@ -73,6 +76,7 @@ class _SizeAxis:
         height: Callable[[Row], float],
         outermost: Callable[..., Row] = max,
         name: Callable[[Row], str] = caption,
+        **shift: Any,
     ) -> list[tuple[float, Row]]:
         """Draws a line through the highest or lowest row at each size, and returns those rows.
 
@@ -86,7 +90,8 @@ class _SizeAxis:
         others = [(x, row) for x, top in line for row in by_size[x] if row is not top]
         joined = {"linestyle": "-", "markersize": 2 if len(line) > 40 else 4.5}
         for own, style in ((others, canvas.MINOR), (line, joined)):
-            canvas.marks(axes, [(x, height(row), name(row)) for x, row in own], number, **style)
+            named = [(x, height(row), name(row)) for x, row in own]
+            canvas.marks(axes, named, number, **style, **shift)
         return line
 
 
@@ -99,9 +104,10 @@ class _Speed:
 
     @staticmethod
     def of(rows: Sequence[Row]) -> "_Speed":
-        for unit, kind in (("GFLOP/s", "flops"), ("GOP/s", "ops"), ("GB/s", "bytes")):
+        preferred = {row.rate_kind for row in rows}
+        for kind in sorted(RATE_UNITS, key=lambda kind: kind not in preferred):
             if all(getattr(row.work, kind) for row in rows):
-                return _Speed(unit, kind)
+                return _Speed(f"G{RATE_UNITS[kind]}", kind)
         return _TIME
 
     def value(self, row: Row, seconds: float | None = None) -> float:
@@ -125,7 +131,7 @@ class _Speed:
             axis.set_major_formatter(lambda value, _: show(value) if value else "0")
 
 
-_TIME, _OPS = _Speed("Time a call", None), _Speed("GOP/s", "ops")
+_TIME, _OPS = _Speed("Time per call", None), _Speed("GOP/s", "ops")
 
 
 def draw_rate(results: Results, drawing: Drawing) -> None:
@@ -145,28 +151,34 @@ def draw_time(results: Results, drawing: Drawing) -> None:
 def _draw_speed(results: Results, drawing: Drawing, rows: list[Row], speed: _Speed) -> None:
     size = _SizeAxis(rows)
     if size.axis is None and len(rows) <= 2 * MOST_LANES:
-        _draw_bars(drawing, rows, speed)
+        _draw_bars(drawing, rows, speed, colour_numbers(results.rows))
         return
     panel_axes = [a for a in (*setting_axes(rows), *text_parameters(rows)) if a != size.axis]
     arranged = arrange(rows, panel_axes, size.within, results.rows)
     grid = drawing.panels(arranged.titles, height=3.4, y_label=speed.name)
     for axes, panel in zip(grid, arranged.panels, strict=True):
-        for number, own in panel.series.items():
-            line = size.draw(axes, number, own, speed.value, max if speed.work else min)
-            canvas.error_bars(axes, [(x, *speed.interval(row)) for x, row in line], number)
+        for position, (number, own) in enumerate(panel.series.items()):
+            shift = canvas.dodged(axes, position, len(panel.series)) if size.axis else {}
+            line = size.draw(axes, number, own, speed.value, max if speed.work else min, **shift)
+            bars = [(x, *speed.interval(row)) for x, row in line]
+            canvas.error_bars(axes, bars, number, **shift)
         size.set_up(axes)
         speed.set_up(axes, "y", rows)
     drawing.legend(arranged.names, left_out=arranged.left_out)
 
 
-def _draw_bars(drawing: Drawing, rows: list[Row], speed: _Speed) -> None:
+def _draw_bars(
+    drawing: Drawing, rows: list[Row], speed: _Speed, colour: Callable[[Row], int]
+) -> None:
     """If no size varies, each point gets a bar, with the fastest at the top."""
     rows = sorted(rows, key=speed.value, reverse=bool(speed.work))
     (axes,) = drawing.lanes([row.label for row in rows], 0.3)
     speed.set_up(axes, "x", rows)
     values, lanes = list(map(speed.value, rows)), range(len(rows))
     if axes.get_xscale() == "linear":  # A bar's length means nothing on a logarithmic axis.
-        axes.barh(lanes, values, 0.6, color=canvas.PALE)
+        axes.barh(
+            lanes, values, 0.6, color=[canvas.tint(colour(r))["color"] for r in rows], alpha=0.6
+        )
     lows, highs = zip(*map(speed.interval, rows), strict=True)
     axes.hlines(lanes, lows, highs, color=canvas.INK, linewidth=1)
     canvas.marks(axes, zip(values, lanes, map(caption, rows), strict=True), None)
@@ -181,8 +193,9 @@ def draw_latency(results: Results, drawing: Drawing) -> None:
     if not (has_only_ops and all(sizes) and len(sizes) > 1):
         return
     times = list(map(_nanoseconds, rows))
-    arranged = arrange(rows, ["threads", *text_parameters(rows)], following(rows, size_axis(rows)))
-    grid = drawing.panels(arranged.titles, height=3.4, y_label="Time an operation (ns)")
+    within = following(rows, size_axis(rows))
+    arranged = arrange(rows, ["threads", *text_parameters(rows)], within, results.rows)
+    grid = drawing.panels(arranged.titles, height=3.4, y_label="Time per operation (ns)")
     for axes, panel in zip(grid, arranged.panels, strict=True):
         axes.set(xscale="log", xlim=(min(sizes) / 1.5, max(sizes) * 1.5), xlabel=_WORKING_SET)
         axes.set(yscale="log", ylim=(min(times) / 1.5, max(times) * 2))
@@ -192,7 +205,7 @@ def draw_latency(results: Results, drawing: Drawing) -> None:
             by_size = sorted(grouped(own, _working_set).items())
             line = [(x, min(alike, key=_nanoseconds)) for x, alike in by_size]
             named = [
-                (x, y := _nanoseconds(row), f"{caption(row)}\n{canvas.plain(y)} ns an operation")
+                (x, y := _nanoseconds(row), f"{caption(row)}\n{canvas.plain(y)} ns per operation")
                 for x, row in line
             ]
             canvas.marks(axes, named, number, linestyle="-")
@@ -226,8 +239,9 @@ def draw_accuracy(results: Results, drawing: Drawing) -> None:
     grid = drawing.panels(arranged.titles, height=2.9, share_y=False, y_label=_ERROR)
     for axes, panel in zip(grid, arranged.panels, strict=True):
         height = _error_axis(axes, panel.rows)
-        for number, own in panel.series.items():
-            size.draw(axes, number, own, height, name=_error_caption)
+        for position, (number, own) in enumerate(panel.series.items()):
+            shift = canvas.dodged(axes, position, len(panel.series)) if size.axis else {}
+            size.draw(axes, number, own, height, name=_error_caption, **shift)
         size.set_up(axes)
     drawing.legend(arranged.names, left_out=arranged.left_out)
 

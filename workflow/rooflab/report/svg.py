@@ -10,11 +10,13 @@ from weakref import WeakKeyDictionary
 from xml.etree import ElementTree
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
 _SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 NOTE_ID = "note"
+_MOST_MARKS = 1500
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NAMES: "WeakKeyDictionary[Line2D, Sequence[str]]" = WeakKeyDictionary()
 
@@ -40,6 +42,29 @@ def key_id(series: str | None) -> str | None:
 
 def name_marks(line: "Line2D", names: Sequence[str]) -> None:
     _NAMES[line] = names
+
+
+def thin_marks(panels: Sequence["Axes"]) -> bool:
+    """If there are very many, keeps one mark of each line in each cell of a grid of pixels.
+
+    Returns whether it dropped any.
+    """
+    import numpy as np
+
+    lines = [line for axes in panels for line in axes.lines if line in _NAMES]
+    if sum(len(_NAMES[line]) for line in lines) <= _MOST_MARKS:
+        return False
+    for axes in panels:
+        axes.get_xlim()  # This applies any automatic scaling that is pending.
+    places = [line.get_transform().transform(line.get_xydata()) for line in lines]
+    for cell in (2, 3, 5, 8, 12, 20):
+        kept = [np.sort(np.unique(own // cell, axis=0, return_index=True)[1]) for own in places]
+        if sum(map(len, kept)) <= _MOST_MARKS:
+            break
+    for line, own in zip(lines, kept, strict=True):
+        _NAMES[line] = [_NAMES[line][index] for index in own]
+        line.set_data(*np.asarray(line.get_xydata())[own].T)
+    return sum(map(len, kept)) < sum(map(len, places))
 
 
 def svg_file(figure: "Figure") -> bytes:

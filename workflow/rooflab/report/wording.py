@@ -17,14 +17,14 @@ from rooflab.store.checks import AGREES, AGREES_WITH_ITSELF
 Problem = tuple[tuple[str, str], ...]
 
 
+RATE_UNITS = {"flops": "FLOP/s", "ops": "OP/s", "bytes": "B/s"}
+
+
 def rate_of(row: Row) -> str:
-    if row.measured is None:
-        return ""
-    if row.measured.flop_rate:
-        return show_rate(row.measured.flop_rate, "FLOP/s")
-    if row.measured.byte_rate:
-        return show_rate(row.measured.byte_rate, "B/s")
-    return show_seconds(row.measured.time.value)
+    """The rate that suits the point's kernel, or else the time."""
+    if row.rate:
+        return show_rate(row.rate, RATE_UNITS[row.rate_kind])
+    return show_seconds(row.measured.time.value) if row.measured else ""
 
 
 def figures(value: float | None, digits: int = 3) -> str:
@@ -67,7 +67,7 @@ def problem_namer(problems: Iterable[Problem]) -> Callable[[Problem], str]:
 def percent(share: float | None) -> str:
     if share is None:
         return ""
-    return f"{share:.0%}" if share >= 0.0995 else f"{100 * share:.2g}%"
+    return f"{share:.0%}" if abs(share) >= 0.0995 else f"{100 * share:.2g}%"
 
 
 def roof_of(row: Row) -> str:
@@ -82,7 +82,8 @@ def caption(row: Row) -> str:
     """What pointing at a row's mark shows: its name, and its main figures."""
     if row.measured is None:
         return f"{row.label}\n{row.status}"
-    parts = (show_seconds(row.measured.time.value), rate_of(row), roof_of(row))
+    flops = row.measured.flop_rate and show_rate(row.measured.flop_rate, "FLOP/s")
+    parts = (show_seconds(row.measured.time.value), rate_of(row), flops or "", roof_of(row))
     return f"{row.label}\n{', '.join(filter(None, dict.fromkeys(parts)))}"
 
 
@@ -114,6 +115,12 @@ def ratio(estimate: Estimate) -> str:
     return f"{figures(estimate.value)}× ({figures(estimate.low)}–{figures(estimate.high)})"
 
 
+def share(estimate: Estimate) -> str:
+    if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
+        return percent(estimate.value)
+    return f"{percent(estimate.value)} ({percent(estimate.low)} to {percent(estimate.high)})"
+
+
 def counted(number: int, thing: str) -> str:
     return f"{number} {thing}{'s' * (number != 1)}"
 
@@ -137,7 +144,7 @@ def verdict_of(comparison: Comparison) -> str:
 
 
 def sureness(lead: Comparison) -> str:
-    words = {"faster": "a sure lead", "same": "a tie"}.get(lead.verdict, "too close to call at 99%")
+    words = {"faster": "a significant lead", "same": "a tie"}.get(lead.verdict, "too close to call")
     return words + _achieved(lead)
 
 

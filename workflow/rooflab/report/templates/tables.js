@@ -1,65 +1,79 @@
-// Lets every table with a head sort and filter, and folds the long ones.
+// Lets every table with a head sort and filter, folds the long ones, and fits each to the page.
 {
   const FOLDED = 25;
+  const STEP = 1000;
   const FILTERED_FROM = 8;
-  const PREFIXES = { n: 1e-9, µ: 1e-6, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15,
-    Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40 };
-  const QUANTITY = /^[≈<>±\s]*([-+]?\d*\.?\d+(?:e[-+]?\d+)?)\s*(?:([KMGT]i|[nµumkMGTP])(?:s|B|FLOP|op)\b)?/;
   const alphabet = new Intl.Collator("en", { numeric: true });
-
-  // "1.5 ms" is 0.0015. What does not start with a number is NaN.
-  const amount = (text) => {
-    const [, number, prefix] = QUANTITY.exec(text) ?? [];
-    return number * (PREFIXES[prefix] ?? 1);
-  };
 
   const texts = (row) =>
     [...row.cells].flatMap((cell) => [cell.textContent.trim(), ...Array(cell.colSpan - 1).fill("")]);
 
   // Numbers come before words, and empty cells last, in either direction.
-  const order = (a, b, direction) => {
-    const [x, y] = [amount(a), amount(b)];
-    return !a - !b || isNaN(x) - isNaN(y) || direction * (x - y || alphabet.compare(a, b));
-  };
+  const sorted = (rows, column, direction) =>
+    rows
+      .map((row) => ({ row, text: row.cells[column] ?? "", value: amount(row.cells[column] ?? "") }))
+      .sort((a, b) => !a.text - !b.text || isNaN(a.value) - isNaN(b.value)
+        || direction * (a.value - b.value || alphabet.compare(a.text, b.text)))
+      .map(({ row }) => row);
 
-  // A word matches anywhere in a row. `n=512`, `time<2ms` and `n>100` look at one column.
-  const condition = (word, headings) => {
-    const [, heading, sign, value] = /^([^=<>]+)([=<>])(.+)$/.exec(word) ?? [];
-    const squeezed = (text) => text.toLowerCase().replace(/\s/g, "");
-    const exact = headings.indexOf(heading);
-    const column = exact >= 0 ? exact : headings.map(squeezed).indexOf(heading?.toLowerCase());
-    if (column < 0) return (cells) => cells.some((cell) => cell.toLowerCase().includes(word.toLowerCase()));
-    return (cells) => {
-      const cell = cells[column] ?? "";
-      if (sign === "=") return squeezed(cell) === squeezed(value);
-      return sign === "<" ? amount(cell) < amount(value) : amount(cell) > amount(value);
-    };
+  // A table that is too wide wraps its text. If that is not enough, each row becomes a card.
+  const fit = (table) => {
+    table.classList.remove("wrapped", "stacked");
+    const room = table.parentElement.clientWidth + 1;
+    if (table.offsetWidth > room) table.classList.add("wrapped");
+    if (table.offsetWidth > room) table.classList.replace("wrapped", "stacked");
   };
 
   const enliven = (table) => {
     const [head, body] = [[...table.tHead.rows].at(-1), table.tBodies[0]];
     const headings = texts(head);
-    const rows = [...body.rows].map((row) => ({ row, cells: texts(row) }));
-    const filter = element("input", { type: "search", ariaLabel: "Filter the rows",
-      placeholder: "Filter: words, column=value, column>value" });
-    const count = element("span", { ariaLive: "polite" });
-    const unfold = element("button", { textContent: "Show all" });
-    let most = FOLDED;
-
-    const show = () => {
-      const words = filter.value.replace(/\s*([=<>])\s*/g, "$1").split(/\s+/).filter(Boolean);
-      const conditions = words.map((word) => condition(word, headings));
-      let found = 0;
-      for (const { row, cells } of rows) {
-        row.hidden = !conditions.every((holds) => holds(cells)) || ++found > most;
+    const classes = [...head.cells].map((cell) => cell.className);
+    // The rows of a long table come as data, and become elements only when they are shown.
+    const more = JSON.parse(table.querySelector(".more-rows")?.textContent ?? "[]");
+    let rows = [...[...body.rows].map((node) => ({ node, cells: texts(node) })), ...more.map((cells) => ({ cells }))];
+    const nodeOf = (row) => {
+      if (!row.node) {
+        row.node = element("tr");
+        row.node.append(...row.cells.map((textContent, n) => element("td", { textContent, className: classes[n] })));
       }
-      const of = found < rows.length ? ` that match, of ${rows.length}` : "";
-      count.textContent = `${found > most ? `The first ${most} of ` : ""}${found} row${found === 1 ? "" : "s"}${of}`;
-      unfold.hidden = found <= most;
+      let column = 0;
+      for (const cell of row.node.cells) {
+        cell.dataset.heading = headings[column];
+        column += cell.colSpan;
+      }
+      return row.node;
+    };
+    // With autocomplete, going back to the page would restore the text but not the rows.
+    const filter = element("input", { type: "search", ariaLabel: "Filter the rows", autocomplete: "off",
+      placeholder: "Filter: a word, n>=512, time<2 ms" });
+    const count = element("span", { ariaLive: "polite" });
+    const unfold = element("button");
+    let most = rows.length < FILTERED_FROM ? Infinity : FOLDED;
+
+    const matching = () => {
+      try {
+        const test = rowFilter(filter.value, headings, rows.map((row) => row.cells));
+        return [rows.filter((row) => test(row.cells)), ""];
+      } catch (error) {
+        return [[], `The filter was not understood: ${error.message}.`];
+      }
+    };
+
+    const show = (limit = most) => {
+      const [found, problem] = matching();
+      body.replaceChildren(...found.slice(0, limit).map(nodeOf));
+      const first = found.length > limit ? `The first ${limit} of ` : "";
+      const of = filter.value.trim() ? ` that match "${filter.value.trim()}", of ${rows.length}` : "";
+      count.textContent = problem || `${first}${found.length} row${found.length === 1 ? "" : "s"}${of}`;
+      count.classList.toggle("failed", Boolean(problem));
+      filter.ariaInvalid = Boolean(problem);
+      unfold.hidden = found.length <= limit;
+      unfold.textContent = found.length <= limit + STEP ? "Show all" : `Show ${STEP} more`;
+      fit(table);
     };
 
     let column = 0;
-    for (const cell of head.cells) {
+    for (const cell of rows.length > 1 ? head.cells : []) {
       const own = column;
       column += cell.colSpan;
       const button = element("button");
@@ -69,24 +83,26 @@
         const direction = cell.ariaSort === "ascending" ? -1 : 1;
         for (const other of head.cells) other.ariaSort = null;
         cell.ariaSort = direction > 0 ? "ascending" : "descending";
-        rows.sort((a, b) => order(a.cells[own] ?? "", b.cells[own] ?? "", direction));
-        body.append(...rows.map(({ row }) => row));
+        rows = sorted(rows, own, direction);
         show();
       });
     }
-    if (rows.length < FILTERED_FROM) return;
-    filter.addEventListener("input", show);
-    unfold.addEventListener("click", () => {
-      most = Infinity;
-      show();
-    });
-    const controls = element("div", { className: "controls" });
-    controls.append(filter, count, unfold);
-    (table.closest(".scroll") ?? table).before(controls);
+    if (rows.length >= FILTERED_FROM) {
+      const controls = element("div", { className: "controls" });
+      controls.append(filter, count, unfold);
+      (table.closest(".scroll") ?? table).before(controls);
+    }
+    filter.addEventListener("input", () => show());
+    unfold.addEventListener("click", () => show((most += STEP)));
+    // Paper cannot be unfolded, so it gets every row that matches.
+    addEventListener("beforeprint", () => show(Infinity));
+    addEventListener("afterprint", () => show());
+    addEventListener("resize", () => fit(table));
+    table.closest("details")?.addEventListener("toggle", () => fit(table));
     show();
   };
 
   for (const table of document.querySelectorAll("table")) {
-    if (table.tHead && table.tBodies[0]?.rows.length > 1) enliven(table);
+    if (table.tHead && table.tBodies[0]) enliven(table);
   }
 }
