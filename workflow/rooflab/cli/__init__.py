@@ -12,6 +12,7 @@ from rooflab.cli.add import add
 from rooflab.cli.bisect import bisect
 from rooflab.cli.compare import compare
 from rooflab.cli.diff import diff
+from rooflab.cli.doctor import doctor
 from rooflab.cli.init import init
 from rooflab.cli.job import die_with, start_logging
 from rooflab.cli.model import model
@@ -21,7 +22,19 @@ from rooflab.cli.run import run
 from rooflab.core.errors import RooflabError, describe
 from rooflab.core.workspace import Workspace
 
-_COMMANDS = [run, init, add, diff, bisect, compare, portability, model, prune, *steps.COMMANDS]
+_COMMANDS = [
+    run,
+    init,
+    add,
+    doctor,
+    diff,
+    bisect,
+    compare,
+    portability,
+    model,
+    prune,
+    *steps.COMMANDS,
+]
 
 
 @click.group(commands=_COMMANDS)
