@@ -49,7 +49,7 @@ def compare(name, command, folder, rounds, threads):
     }
     if shutil.which("perf"):
         rate = ["-e", "cpu-clock", "-c", str(round(period * 1e9)), "--call-graph", "dwarf,16384"]
-        ways["perf"] = ["perf", "record", "-N", "-B", *rate, "-o", str(folder / "perf.data")]
+        ways["perf"] = ["perf", "record", "-N", "-B", "--no-bpf-event", *rate, "-o", str(folder / "perf.data")]
     times = {way: [] for way in ways}
     for number in range(rounds):
         for way in list(ways)[:: -1 if number % 2 else 1]:

@@ -1,8 +1,8 @@
 /* It fails if a system call is interrupted, or if its own signals and timers are disturbed. */
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@ static void require(int holds, const char *what) {
 
 int main(void) {
     static char block[1 << 20];
-    int ends[2], events = epoll_create1(0), raised = 0;
+    int ends[2], raised = 0;
     require(!pipe(ends), "pipe");
     if (!fork()) {
         for (close(ends[1]); read(ends[0], block, sizeof block) > 0;) continue;
@@ -26,8 +26,9 @@ int main(void) {
     }
 #if defined(__x86_64__)
     FOR_SECONDS(0.3) require(write(ends[1], block, sizeof block) == sizeof block, "write");
-    struct epoll_event event;
-    FOR_SECONDS(0.1) require(!epoll_pwait2(events, &event, 1, &(struct timespec){0, 1000}, 0), "epoll");
+    sigset_t none;
+    sigemptyset(&none);
+    FOR_SECONDS(0.1) require(sigtimedwait(&none, 0, &(struct timespec){0, 1000}) && errno == EAGAIN, "wait");
 #endif
     signal(SIGPROF, count), signal(SIGUSR1, count);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 5000}, {0, 5000}}, 0);
