@@ -163,8 +163,8 @@ def test_a_kernels_inner_loop_is_listed_beside_its_nest(lab):
 
 
 def test_long_runs_and_many_cpus_are_sampled_less_often():
-    assert [sampling_period(seconds, 1) for seconds in (0.1, 5, 600)] == [0.001, 0.002, 0.004]
-    assert sampling_period(1, 128) == 0.064
+    assert [sampling_period(seconds, 1) for seconds in (0.1, 7.5, 600)] == [0.002, 0.003, 0.004]
+    assert sampling_period(1, 128) == 0.128
 
 
 def test_software_events_are_counted_like_those_of_hardware(bench):

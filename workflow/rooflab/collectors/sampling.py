@@ -14,8 +14,8 @@ from rooflab.toolchain.compilers import compile_own
 
 NO_CALLER, UNKNOWN_CALLER = 0, 1
 _ENOUGH_SAMPLES = 2500
-_SHORTEST, _LONGEST = 1e-3, 4e-3
-_SECONDS_PER_CPU = 5e-4
+_SHORTEST, _LONGEST = 2e-3, 4e-3
+_SECONDS_PER_CPU = 1e-3
 """One process unwinds the stacks of all CPUs, and a thread that it delays holds up the rest."""
 
 

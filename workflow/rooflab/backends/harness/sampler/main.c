@@ -31,10 +31,10 @@
 #include <time.h>
 
 /* Polling takes at most one part in PATIENCE of the time, however many threads there are. */
-enum { PATIENCE = 50, SLEEPERS_INTERVAL = 10000000, LONGEST_INTERVAL = 200000000 };
+enum { PATIENCE = 50, SLEEPERS_INTERVAL = 15000000, LONGEST_INTERVAL = 200000000 };
 
 int64_t period;
-int may_stop_threads;
+int has_perf, may_stop_threads;
 
 static int64_t read_clock(clockid_t clock) {
     struct timespec time;
@@ -110,7 +110,7 @@ static int follow(int child, struct pollfd *waiting, int rings) {
         drain_rings();
         draining += now() - before;
         if (now() < next_poll) continue;
-        poll_threads(rings > 0);
+        poll_threads();
         /* The cost is our CPU time, or the time for which we held threads if that is more. */
         int64_t total = read_clock(CLOCK_THREAD_CPUTIME_ID), last = total - spent - draining;
         if (last < stopped_time) last = stopped_time;
@@ -141,6 +141,7 @@ int main(int count, char **words) {
     may_stop_threads = can_stop(child);
     struct pollfd alone, *waiting = &alone;
     int rings = strcmp(words[3], "ptrace") ? open_rings(child, &waiting) : 0;
+    has_perf = rings > 0;
     open_counters(child, words + 4, events - 4);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
@@ -160,7 +161,7 @@ int main(int count, char **words) {
     write_samples(output);
     write_counters(output);
     fprintf(output, "run %.9f %ld.%06ld %ld.%06ld %ld %d %d %ld%c", wall, used.ru_utime.tv_sec, used.ru_utime.tv_usec,
-            used.ru_stime.tv_sec, used.ru_stime.tv_usec, used.ru_minflt + used.ru_majflt, rings > 0, may_stop_threads,
+            used.ru_stime.tv_sec, used.ru_stime.tv_usec, used.ru_minflt + used.ru_majflt, has_perf, may_stop_threads,
             stop_count, 0);
     if (fclose(output)) fail("write its results");
     if (WIFEXITED(status)) return WEXITSTATUS(status);

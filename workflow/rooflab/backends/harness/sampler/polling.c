@@ -13,13 +13,13 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-enum { DISCOVERY_INTERVAL = 8000000, JUDGING_INTERVAL = 100000000 };
+enum { LONGEST_STOPPING = 100000, DISCOVERY_INTERVAL = 20000000, JUDGING_INTERVAL = 100000000 };
 
 int64_t stop_count, stopped_time;
 
 /* Updates the time for which it has run, and returns that for which it has run or been ready to. */
 static int64_t read_times(struct thread *thread, int is_running) {
-    const char *text = read_proc(thread->process->pid, thread->tid, "schedstat");
+    const char *text = read_proc(thread->process->pid, thread->tid, "schedstat", &thread->times_file);
     int64_t ran = 0, waited = 0, time = now();
     if (!text || sscanf(text, "%ld %ld", &ran, &waited) != 2 || !(ran + waited)) /* Some kernels keep no account. */
         ran = thread->ran + (is_running && thread->seen ? time - thread->seen : 0);
@@ -49,12 +49,12 @@ static void on_sleep(struct thread *thread, char *call, int64_t interval) {
 
 /* perf cannot read Python's frames, it copies only the top of a stack, and for most users it leaves out
  * the time in the system. A process for which one of these matters is stopped instead. */
-static void choose_source(struct thread *thread, int has_perf) {
+static void choose_source(struct thread *thread) {
     struct process *process = thread->process;
     int is_stopped = !has_perf || process->python || process->large_stacks >= MANY_LARGE_STACKS;
     if (!is_stopped && !perf_sees_system) {
         if (now() - process->judged < JUDGING_INTERVAL) return;
-        const char *text = read_proc(process->pid, thread->tid, "../../stat"); /* of all its threads */
+        const char *text = read_proc(process->pid, thread->tid, "../../stat", 0); /* of all its threads */
         int64_t user = 0, system = 0;
         if (text && (text = strrchr(text, ')')))
             sscanf(text, ") %*c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %ld %ld", &user, &system);
@@ -72,39 +72,39 @@ static void notice_exec(struct process *process) {
     char path[64];
     struct stat status;
     snprintf(path, sizeof path, "/proc/%d/exe", process->pid);
-    if (stat(path, &status) || status.st_ino == process->program_inode) return;
+    if (has_perf || stat(path, &status) || status.st_ino == process->program_inode) return;
     if (process->program_inode) process->python = 0, process->is_described = process->mappings_read = 0;
     process->program_inode = status.st_ino;
 }
 
 /* Returns whether the thread still exists. */
-static int poll_thread(struct thread *thread, int has_perf, int64_t interval) {
+static int poll_thread(struct thread *thread, int64_t interval) {
     struct process *process = thread->process;
-    char *text = read_proc(process->pid, thread->tid, "syscall");
+    char *text = read_proc(process->pid, thread->tid, "syscall", &thread->call_file);
     int is_running = text && *text == 'r';
     if (!text) {
-        if (!(text = read_proc(process->pid, thread->tid, "stat"))) return 0;
+        if (!(text = read_proc(process->pid, thread->tid, "stat", 0))) return 0;
         is_running = (text = strrchr(text, ')')) && text[2] == 'R';
     } else if (!is_running) {
-        if (!has_perf) notice_exec(process);
+        notice_exec(process);
         on_sleep(thread, text, interval);
     }
     if (!thread->accounted) read_times(thread, is_running);
-    choose_source(thread, has_perf);
-    if (is_running && process->is_stopped_to_sample && !thread->is_asked_to_stop &&
-        !ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD))
-        thread->is_asked_to_stop = !ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+    choose_source(thread);
+    if (is_running && process->is_stopped_to_sample && !thread->asked_to_stop &&
+        !ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD) && !ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0))
+        thread->asked_to_stop = now();
     return 1;
 }
 
-void poll_threads(int has_perf) {
+void poll_threads(void) {
     static int64_t polled, discovered;
     int64_t time = now(), interval = polled ? time - polled : period;
     polled = time;
     if (!has_perf && time - discovered > DISCOVERY_INTERVAL) discover_threads(), discovered = time;
     for (struct thread **link = &threads; *link;) {
         struct thread *thread = *link;
-        if (poll_thread(thread, has_perf, interval)) {
+        if (poll_thread(thread, interval)) {
             link = &thread->next;
             continue;
         }
@@ -199,7 +199,9 @@ void on_stop(int tid, int status) {
         }
         if (!hide_stop(thread, &raw, signal) && !ptrace(PTRACE_SYSCALL, tid, 0, 0)) return;
     }
-    if (thread) thread->is_asked_to_stop = 0;
-    stopped_time += now() - began;
+    /* A long wait for the stop is a wait for a CPU, which costs the thread nothing more. */
+    int64_t asked = thread ? thread->asked_to_stop : began;
+    stopped_time += now() - (began - asked < LONGEST_STOPPING ? asked : began - LONGEST_STOPPING);
+    if (thread) thread->asked_to_stop = 0;
     ptrace(PTRACE_DETACH, tid, 0, signal & 0x80 ? 0 : signal);
 }

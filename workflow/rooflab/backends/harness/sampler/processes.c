@@ -27,7 +27,7 @@ struct thread *thread_of(int pid, int tid) {
     }
     process->thread_count++;
     struct thread *thread = allocate(0, sizeof *thread);
-    *thread = (struct thread){threads, process, tid, .number = -1};
+    *thread = (struct thread){threads, process, tid, .number = -1, .call_file = -1, .times_file = -1};
     return threads = thread;
 }
 
@@ -35,6 +35,7 @@ void forget_thread(struct thread **link) {
     struct thread *thread = *link;
     struct process *process = thread->process, **before = &processes;
     *link = thread->next;
+    close(thread->call_file), close(thread->times_file);
     free(thread->write);
     free(thread);
     if (--process->thread_count) return;
@@ -44,14 +45,16 @@ void forget_thread(struct thread **link) {
     free(process);
 }
 
-/* The start of a thread's file, which holds until the next call. It is null if that cannot be read. */
-char *read_proc(int pid, int tid, const char *name) {
+/* The start of a thread's file, which holds until the next call. It is null if that cannot be read.
+ * With `kept`, the file stays open there. */
+char *read_proc(int pid, int tid, const char *name, int *kept) {
     static char text[1 << 14];
     snprintf(text, sizeof text, "/proc/%d/task/%d/%s", pid, tid, name);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
+    int file = kept && *kept >= 0 ? *kept : open(text, O_RDONLY | O_CLOEXEC);
     if (file < 0) return 0;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
+    ssize_t size = pread(file, text, sizeof text - 1, 0);
+    if (kept) *kept = size < 0 ? -1 : file;
+    if (!kept || size < 0) close(file);
     if (size < 0) return 0;
     text[size] = 0;
     return text;
@@ -64,7 +67,7 @@ static FILE *open_proc(int pid, const char *name) {
 }
 
 static void discover_children(int pid, int tid) {
-    char *text = read_proc(pid, tid, "children");
+    char *text = read_proc(pid, tid, "children", 0);
     for (int child; text && (child = strtol(text, &text, 10));) thread_of(child, child);
 }
 

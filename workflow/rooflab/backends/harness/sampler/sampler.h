@@ -54,9 +54,11 @@ struct process {
 struct thread {
     struct thread *next;
     struct process *process;
-    int tid, number, is_asked_to_stop;
+    int tid, number;
     /* In nanoseconds: when it was last seen, and how much of its time is in samples already. */
     int64_t seen, ran, ran_in_samples, awake_in_samples, sleep_owed, accounted;
+    int call_file, times_file; /* in /proc, kept open since opening costs more than reading */
+    int64_t asked_to_stop; /* when, or 0 */
     uint64_t thread_pointer;
     uint32_t sleeping_stack;
     struct unfinished_write *write;
@@ -75,7 +77,7 @@ struct stack { struct frame frames[MOST_FRAMES]; int depth, is_whole; uint64_t b
 enum activity { IN_USER_CODE, IN_SYSTEM, ASLEEP };
 
 extern int64_t period;
-extern int may_stop_threads;
+extern int has_perf, may_stop_threads;
 extern struct thread *threads;
 extern struct module *modules;
 int64_t now(void);
@@ -86,7 +88,7 @@ struct process *find_process(int pid);
 struct thread *thread_of(int pid, int tid);
 void forget_thread(struct thread **link);
 void discover_threads(void);
-char *read_proc(int pid, int tid, const char *name);
+char *read_proc(int pid, int tid, const char *name, int *kept);
 void add_mapping(struct process *, uint64_t start, uint64_t end, uint64_t offset, const char *name);
 void read_mappings(struct process *);
 void describe(struct process *);
@@ -122,5 +124,5 @@ void write_counters(FILE *);
 
 /* polling.c */
 extern int64_t stop_count, stopped_time;
-void poll_threads(int has_perf);
+void poll_threads(void);
 void on_stop(int tid, int status);

@@ -45,9 +45,9 @@ uint32_t capture_stack(struct thread *thread, const struct registers *registers,
     static struct stack stack;
     struct process *process = thread->process;
     /* perf reports each new mapping. Without it, a library may have been loaded or replaced. */
-    if (!memory->copy && now() - process->mappings_read > STALE_MAPPINGS) read_mappings(process);
+    if (!has_perf && now() - process->mappings_read > STALE_MAPPINGS) read_mappings(process);
     unwind(process, *registers, memory, &stack);
-    if (!stack.depth || (!stack.is_whole && !memory->copy && now() - process->mappings_read > FRESH_MAPPINGS)) {
+    if (!stack.depth || (!stack.is_whole && !has_perf && now() - process->mappings_read > FRESH_MAPPINGS)) {
         read_mappings(process);
         unwind(process, *registers, memory, &stack);
     }
