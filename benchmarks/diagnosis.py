@@ -1,16 +1,20 @@
-"""Do kernels with one planted flaw get its name, and healthy ones none?
+"""Do kernels with one planted flaw get its name and its share of the time, and healthy ones none?
 
-A set is NAME.c and NAME.yaml in diagnosis_cases/. The YAML has a table of `arguments`, and `cases`.
-A case has `is`, the right word; `arguments`, their names in call order; `n`; and may have `sweep`,
-whose last point is the one judged, and the keys of KERNEL_KEYS and VARIANT_KEYS.
-The set `clinic` is the shipped experiment: each cure's gain stands beside what was promised.
+The set `clinic` is the shipped experiment. For each pair it sets the share of the time that the
+diagnosis gave the flaw beside the share that the cure removed.
+
+Any other set is NAME.c and NAME.yaml in diagnosis_cases/. The YAML has a table of `arguments`, and
+`cases`. A case has `is`, the right word; `arguments`, their names in call order; `n`; and may have
+`sweep`, whose last point is the one judged, and the keys of KERNEL_KEYS and VARIANT_KEYS.
 """
 
 import argparse
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 import yaml
 
 from rooflab import Lab
@@ -18,6 +22,7 @@ from rooflab import Lab
 CASES = Path(__file__).with_name("diagnosis_cases")
 KERNEL_KEYS = ("flops", "bytes", "ops", "returns")
 VARIANT_KEYS = ("extra_flags", "libraries")
+LEAST_CURE = 1.2
 
 
 def experiment_of(source, table, name, case):
@@ -54,25 +59,40 @@ def planted(lab, title):
     return sum(right == said for right, said in found) >= 0.9 * len(found) and not blamed
 
 
-def clinic(lab):
-    summary = lab.run("clinic").summary.sort_values("threads").groupby(["kernel", "variant"]).last()
-    kept = []
+def clinic(lab, measures):
+    summary = (lab.run if measures else lab.load)("clinic").summary.set_index(["kernel", "variant"])
+    named, errors, coarse = [], [], []
+    print(f"{'kernel':18} {'diagnosis':18} {'limited by':14} {'flaw':>5} {'removed':>8}  tried")
     for kernel in summary.index.unique("kernel"):
         flawed, cured = summary.loc[kernel, "flawed"], summary.loc[kernel, "cured"]
-        share = cured.speedup / flawed.diagnosis_gain
-        kept.append(flawed.diagnosis == kernel and 0.25 <= share <= 1)
-        print(f"{kernel:18} {flawed.diagnosis:18} promised {flawed.diagnosis_gain:6.1f}, gained {cured.speedup:5.1f}, then {cured.diagnosis:18} {'' if kept[-1] else 'MISSED'}")  # fmt: skip
-    return all(kept)
+        removed, largest = 1 - 1 / cured.speedup, flawed[f"share_{flawed.limited_by}"]
+        note = "" if pd.isna(flawed.tried_gain) else f"{flawed.tried_gain:.2f}x"
+        if cured.speedup < LEAST_CURE:
+            note = "left out: this CPU does not suffer from it"
+        else:
+            named.append(flawed.diagnosis == kernel)
+            errors.append(abs(removed - (flawed.diagnosis_share if named[-1] else 0)))
+            coarse.append(abs(removed - largest))
+            note += "" if named[-1] else " MISSED"
+        print(f"{kernel:18} {flawed.diagnosis:18} {flawed.limited_by:9} {largest:4.0%} {flawed.diagnosis_share:5.0%} {removed:8.0%}  {note}")  # fmt: skip
+    error = statistics.median(errors)
+    print(f"clinic: {sum(named)} of {len(named)} flaws named. The flaw's share was off by a median of {100 * error:.1f} points, and by at most {100 * max(errors):.0f}.")  # fmt: skip
+    print(f"The largest of the five shares was off by a median of {100 * statistics.median(coarse):.1f} points.")  # fmt: skip
+    return all(named) and error < 0.15
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["clinic", "unseen"])
+    parser.add_argument("sets", nargs="*", default=["clinic"])
     parser.add_argument("--workspace", help="keep the results here, and use them again")
+    parser.add_argument("--load", action="store_true", help="judge the stored run of the clinic")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         lab = Lab(options.workspace or scratch, measure={"budget": "0.3 s"})
-        met = [clinic(lab) if title == "clinic" else planted(lab, title) for title in options.sets]
+        met = [
+            clinic(lab, not options.load) if title == "clinic" else planted(lab, title)
+            for title in options.sets
+        ]
     return not all(met)
 
 

@@ -1,5 +1,6 @@
 """A throw-away workspace whose steps run one at a time, in this process."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,8 @@ from rooflab.store.checks import Check
 from rooflab.store.store import Store
 
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "8"]
+# An experiment without a `count` key is not counted, in this process and in all that it starts.
+os.environ["ROOFLAB_COUNT"] = "false"
 
 
 class Lab:
@@ -60,7 +63,7 @@ class Lab:
     def measure(self, name="e"):
         steps.measure(self.workspace, name)
         experiment = handed_over(self.workspace, name, "plan", Plan).request.experiment
-        if experiment.count or experiment.profile:
+        if experiment.count or experiment.profile or experiment.auto_count:
             steps.count(self.workspace, name)
         reporting.aggregate(self.workspace, name)
         return self.table(name)

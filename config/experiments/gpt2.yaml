@@ -11,6 +11,6 @@ sweep:
     threads: cores
 where: variant != "naive" or tokens <= 64
 baseline: {variant: naive, threads: 1}
-count: {where: tokens == 5 and threads == 1}
-profile: {where: tokens == 5 and threads == 1}
+count: {where: tokens <= 16 and threads == 1}
+profile: {where: tokens <= 16 and threads == 1}
 measure: {budget: 0.5 s}

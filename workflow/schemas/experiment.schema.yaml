@@ -75,8 +75,12 @@ properties:
       over: {$ref: common.schema.yaml#/$defs/text}
       mode: {enum: [strong, weak]}
   count:
-    description: Count operations, and simulate the traffic of each cache level.
-    $ref: "#/$defs/choice"
+    description: Count operations, simulate the caches, and diagnose. The default, auto, does so where it is cheap.
+    title: "auto, true, false, or {where: CONDITION}"
+    type: [boolean, object, string]
+    pattern: ^auto$
+    if: {type: object}
+    then: {$ref: "#/$defs/choice"}
   profile:
     description: Find the time by function, line and marked region.
     $ref: "#/$defs/choice"

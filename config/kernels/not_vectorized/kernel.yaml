@@ -1,14 +1,11 @@
-# Blends linear maps of points in space, as in the skinning of a mesh: (u, v, w) = Σ M (x, y, z).
-parameters: {n: 296, maps: 256}
+# A short polynomial at many places.
+parameters: {n: 1024}
 arguments:
   n: {type: int64}
-  maps: {type: int64}
-  M: {shape: [maps, 3, 3]}
-  points: {shape: [3, n]}
-  blend: {shape: [3, n], intent: out}
-flops: 18 * n * maps
-bytes: 9 * n * maps * itemsize   # each map is one pass over the points and the blend, in L1
+  x: {shape: [n]}
+  y: {shape: [n], intent: out}
+flops: 12 * n
 reference: reference.py
 variants:
-  flawed: {source: [blend.c, flawed.c]}
-  cured: {source: [blend.c, cured.c]}
+  flawed: {source: flawed.c, extra_flags: -ffp-contract=fast}
+  cured: {source: cured.c, extra_flags: -ffp-contract=fast}

@@ -1,2 +1,5 @@
-def reference(M, points):
-    return {"blend": M.sum(axis=0) @ points}
+import numpy as np
+
+
+def reference(x):
+    return {"y": np.polyval([7, 6, 5, 4, 3, 2, 1], x)}

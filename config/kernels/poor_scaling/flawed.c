@@ -1,9 +1,10 @@
-// Each thread takes one run of rows. Of two threads, the second gets 97% of the terms, and the
-// first waits for it.
+// Only the shorter of the two loops is parallel. While the other runs, all threads but one wait.
 #include "../chains.h"
 
-void poor_scaling(int64_t rows, const int64_t *terms, const REAL *c, const REAL *x, REAL *y) {
-#pragma omp parallel for schedule(static)
+void poor_scaling(int64_t rows, int64_t terms, const REAL *c, const REAL *x, REAL *y, REAL *z) {
     for (int64_t row = 0; row < rows; row++)
-        horner(terms[row], c, (const vector *)x + row * ROW_VECTORS, (vector *)y + row * ROW_VECTORS);
+        horner(terms, c, (const vector *)x + row * ROW_VECTORS, (vector *)y + row * ROW_VECTORS);
+#pragma omp parallel for
+    for (int64_t row = 0; row < rows; row++)
+        horner(terms / 4, c + terms, (const vector *)x + row * ROW_VECTORS, (vector *)z + row * ROW_VECTORS);
 }

@@ -167,6 +167,8 @@ def judge_by_level(
         return plain, tuple(notes)
     if flops and plain.peak:
         least["compute"] = flops / roof.peaks[plain.peak]
+    elif plain.bound == "compute":
+        least["compute"] = plain.fraction * seconds
     if not least:
         return plain, tuple(notes)
     bound = max(least, key=least.__getitem__)

@@ -5,7 +5,7 @@ dependency chain if that is longer. The rates come from the probe. Where a machi
 declared, they are those of a common core of today.
 """
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from rooflab.machine.roof import Roof
 from rooflab.store.counts import Tally
@@ -15,9 +15,11 @@ CHAIN = "a dependency chain"
 DIVIDER = "the divider"
 LOADS, STORES, FMA_UNITS = "loads", "stores", "the FMA units"
 SHUFFLES, ISSUE = "shuffles", "instruction issue"
+VECTOR_UNITS, ATOMICS = "the vector units", "atomic instructions"
+LOAD_CYCLES = 4.5
 
 _USUAL_CLOCK = 3e9
-_LOAD_CYCLES, _RELOAD_CYCLES, _ATOMIC_CYCLES = 4.5, 8, 8
+_RELOAD_CYCLES, _ATOMIC_CYCLES = 8, 8
 _DIVISION_LATENCY, _INTEGER_DIVISION_CYCLES = 13, 6
 _LINE = 64
 
@@ -45,7 +47,10 @@ class CoreTime:
 def clock_of(roof: Roof) -> float:
     """Cycles per second, summed over the roof's threads."""
     peaks = roof.peaks
-    return peaks.get("int64_chain") or 4 * peaks.get("fp64_chain", 0) or _USUAL_CLOCK * roof.threads
+    chain = peaks.get("fp64_chain", 0)
+    if "int64_chain" in peaks:
+        return max(peaks["int64_chain"], 3 * chain)  # In case that one test was disturbed.
+    return 4 * chain or _USUAL_CLOCK * roof.threads
 
 
 def core_time(demand: Demand, roof: Roof) -> CoreTime:
@@ -57,8 +62,9 @@ def core_time(demand: Demand, roof: Roof) -> CoreTime:
 
     issue = rate("int64_issue", 4)
     is_wide = issue > 5 * clock
-    multipliers = rate("fp64_scalar_fma", 4) / 2
-    units = max(rate("fp64_scalar_no_fma", 2), multipliers)
+    multipliers = min(2 * clock, rate("fp64_scalar", 4) / 2)
+    lanes = (roof.vector_bits or 256) / 64
+    units = max(rate("fp64_no_fma", 2 * lanes) / lanes, multipliers)
     adders = min(units, 2 * clock)
     # Vector loads and stores are as fast as the probe found them in L1.
     first = roof.levels[0].patterns if roof.levels and roof.levels[0].name == "L1" else {}
@@ -72,7 +78,7 @@ def core_time(demand: Demand, roof: Roof) -> CoreTime:
     )
     chain_cycles = (
         demand.chain_cycles
-        + _LOAD_CYCLES * demand.chain_loads
+        + LOAD_CYCLES * demand.chain_loads
         + _RELOAD_CYCLES * demand.chain_reloads
         + _DIVISION_LATENCY * demand.chain_divisions
     )
@@ -82,11 +88,11 @@ def core_time(demand: Demand, roof: Roof) -> CoreTime:
         LOADS: max(demand.vector_loads / vector_loads, demand.loads / ((2 + is_wide) * clock)),
         STORES: max(demand.vector_stores / vector_stores, demand.stores / ((1 + is_wide) * clock)),
         SHUFFLES: demand.shuffles / ((1 + is_wide) * clock),
-        "the vector units": demand.vector_operations / max(units, 3 * clock),
+        VECTOR_UNITS: demand.vector_operations / max(units, 3 * clock),
         "the integer units": demand.integer_operations / (4 * clock),
         ISSUE: demand.issued / issue,
         "taken branches": demand.taken_branches / clock,
-        "atomic instructions": demand.atomics * _ATOMIC_CYCLES / clock,
+        ATOMICS: demand.atomics * _ATOMIC_CYCLES / clock,
         DIVIDER: divider + demand.integer_divisions * _INTEGER_DIVISION_CYCLES / clock,
         CHAIN: chain_cycles / clock
         + demand.chain_additions / rate("fp64_add_chain", 1 / 3)
@@ -96,11 +102,11 @@ def core_time(demand: Demand, roof: Roof) -> CoreTime:
 
 
 def scaled(demand: Demand, factor: float) -> Demand:
-    return Demand(*(amount * factor for amount in astuple(demand)))
+    return Demand(*(amount * factor for amount in vars(demand).values()))
 
 
 def total(demands: list[Demand]) -> Demand:
-    return Demand(*map(sum, zip(*map(astuple, demands), strict=True)))
+    return Demand(*map(sum, zip(*(vars(each).values() for each in demands), strict=True)))
 
 
 def demand_of(tally: Tally) -> Demand | None:

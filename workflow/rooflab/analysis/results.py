@@ -270,6 +270,8 @@ class Results:
     winners: tuple[Winner, ...] = ()
     searches: tuple[SearchStudy, ...] = ()
     """Only of the few problems that the page shows."""
+    shifts: tuple[str, ...] = ()
+    """Paragraphs on how the limit moves from one variant to the next."""
 
     def row(self, point: Point) -> Row:
         return self._by_point[point]

@@ -8,6 +8,8 @@ from rooflab.spec.layout import Work
 
 ABOVE_ROOF = 1.05
 """Noise cannot explain a share of the roof that is larger than this."""
+INTEGER_PEAK = "int32"
+"""It judges the operations of a kernel that has no FLOPs."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,16 @@ def judge(
     assert level.bandwidth is not None
 
     bound, fraction, limit = level.name, work.bytes / seconds / level.bandwidth, None
+    of_integer_peak = (work.ops or 0) / seconds / roof.peaks.get(INTEGER_PEAK, math.inf)
     if work.flops and peak:
         intensity = work.flops / work.bytes if work.bytes else math.inf
         limit = attainable(roof.peaks[peak], level.bandwidth, intensity)
         fraction = work.flops / seconds / limit
         if intensity >= ridge(roof.peaks[peak], level.bandwidth):
             bound = "compute"
+    elif fraction < of_integer_peak <= ABOVE_ROOF:
+        # Integers narrower than 32 bits can pass that peak, which is then no roof for them.
+        bound, fraction = "compute", of_integer_peak
     pattern = nearest_pattern(work) if level.patterns and work.bytes else None
     of_pattern = work.bytes / seconds / level.patterns[pattern] if pattern else None
     return RoofPosition(

@@ -24,7 +24,9 @@ class Usage:
     library_name: str = ""
     page_faults: float = 0
     imbalance: float | None = None
-    """The part of the waiting that is due to threads with unequal amounts of work."""
+    """The share that is lost because the threads have unequal amounts of work."""
+    serial: float = 0
+    """The share of the wall time in which one thread works alone."""
     topdown: Mapping[str, float] | None = None
     """The shares `core`, `memory` and `branches` of the user time, from the CPU's counters."""
     denormals: float = 0
@@ -45,16 +47,25 @@ class Shares:
     system: float
     waiting: float
     source: str = "model"
-    explained: float = 1
-    """The time that the model accounts for, divided by the measured time."""
+    explained: float | None = 1
+    """The time that the model accounts for, divided by the measured time. It is None if
+    neither the instructions nor the FLOPs are known, so that there is nothing to compare."""
 
     @property
     def limited_by(self) -> str:
         return max(CATEGORIES, key=lambda name: getattr(self, name))
 
     @property
+    def unexplained(self) -> float:
+        """The part of the core's share that the model does not account for, if that is much."""
+        is_short = self.explained is not None and self.explained < _FITS[0]
+        return min(self.core, 1 - (self.explained or 0)) if is_short else 0
+
+    @property
     def misfit(self) -> str:
         """A sentence, if the model does not add up to the measured time."""
+        if self.explained is None:
+            return "The split between core and memory is a guess, since it was not counted."
         if self.explained < _FITS[0]:
             return (
                 f"The model accounts for only {self.explained:.0%} of the measured time, and the "

@@ -6,22 +6,23 @@ from dataclasses import replace
 from functools import partial
 
 from rooflab.analysis import ranking
+from rooflab.analysis.advice import with_advice
 from rooflab.analysis.best import best_of_run, find_winners
 from rooflab.analysis.cautions import machine_warnings, shared_noise
-from rooflab.analysis.diagnosis import NO_ROOF, Diagnosis, Evidence, diagnose
 from rooflab.analysis.gpu import gpu_roof, roof_for
 from rooflab.analysis.hotspots import with_hotspots
 from rooflab.analysis.models import study_models
+from rooflab.analysis.point_diagnosis import diagnose_point, with_traced_parts
 from rooflab.analysis.profile import AmdahlCheck, check_amdahl, largest_activities
 from rooflab.analysis.rates import rate_kinds
 from rooflab.analysis.results import Headline, Results, Row, SearchStudy, Winner
 from rooflab.analysis.roofline import across_nodes
 from rooflab.analysis.rows import row_of
 from rooflab.analysis.scaling import study_scaling
+from rooflab.analysis.shifts import shifts_of
 from rooflab.analysis.variants import variant_summaries
 from rooflab.core.groups import grouped
 from rooflab.core.point import namer
-from rooflab.core.statistics import Estimate
 from rooflab.engine.comparison import ITSELF, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
@@ -60,16 +61,21 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
             row,
             **rank,
             rate_kind=kinds.get(row.point.kernel, ""),
-            scaling=(scaling := scaled.get(row.point)),
-            diagnosis=_diagnosis(run, row, roof, scaling.efficiency if scaling else None),
+            scaling=scaled.get(row.point),
             amdahl=_amdahl(by_point[outcome.baseline], row) if outcome.baseline else None,
         )
-        for outcome, row, roof, rank in zip(
-            run.outcomes, rows, own_roofs, ranking.records_of(ranks), strict=True
-        )
+        for outcome, row, rank in zip(run.outcomes, rows, ranking.records_of(ranks), strict=True)
+    ]
+    rows = [
+        replace(row, diagnosis=diagnose_point(run, outcome, row, roof))
+        for outcome, row, roof in zip(run.outcomes, rows, own_roofs, strict=True)
     ]
     if not rows_only or any(row.is_program for row in rows):
-        rows = [with_hotspots(row, partial(_roof_at, run, roofs)) for row in rows]
+        rows = [
+            with_traced_parts(with_hotspots(row, partial(_roof_at, run, roofs)), outcome, roof)
+            for outcome, row, roof in zip(run.outcomes, rows, own_roofs, strict=True)
+        ]
+    rows = with_advice(rows, run.outcomes)
     rankings = () if rows_only else ranking.rankings(frame, run.policy)
     winners = () if rows_only else find_winners(run, rows, timed)
     return Results(
@@ -103,6 +109,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         rankings=rankings,
         winners=winners,
         searches=_study_searches(run, winners),
+        shifts=() if rows_only else shifts_of(rows),
         scaling=series,
         activities=largest_activities(run.source.activities if run.source else ()),
         modelled=study_models(run, run.model, rows) if run.model and not rows_only else None,
@@ -151,31 +158,6 @@ def _study_searches(run: RunRecord, winners: Sequence[Winner]) -> tuple[SearchSt
 def _roofs(run: RunRecord, of_one_node: Callable[[int], Roof]) -> dict[int, Roof]:
     counts = sorted({outcome.point.cpus for outcome in run.outcomes})
     return {n: across_nodes(of_one_node(n), run.machine.cores, run.machine.nodes) for n in counts}
-
-
-def _diagnosis(
-    run: RunRecord, row: Row, roof: Roof | None, efficiency: Estimate | None
-) -> Diagnosis | None:
-    if not (row.measured and row.work):
-        return None
-    if not (roof and row.position):
-        return NO_ROOF
-    evidence = Evidence(
-        seconds=row.measured.time.value,
-        work=row.work,
-        threads=(threads := row.point.cpus),
-        roof=roof,
-        actual=row.position,
-        counted=row.counted,
-        # A program's CPU time includes its start-up, which its own time may leave out.
-        cpus_busy=None if row.is_program else row.measured.cpus_busy,
-        efficiency=(efficiency.high or efficiency.value) if efficiency and threads > 1 else None,
-        vector_bits=roof.vector_bits,
-        can_count=run.source is None and not row.is_program,
-        is_gpu=row.device == "gpu",
-        is_profiled=bool(row.breakdown and row.breakdown.samples),
-    )
-    return diagnose(evidence)
 
 
 def _amdahl(baseline: Row, row: Row) -> AmdahlCheck | None:

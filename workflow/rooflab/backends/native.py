@@ -36,7 +36,7 @@ from rooflab.spec.languages import (
     without_comments,
 )
 from rooflab.spec.objects import RETURN, Variant
-from rooflab.toolchain import fortran_signatures, remarks
+from rooflab.toolchain import fortran_signatures, remarks, rewriting
 from rooflab.toolchain.alignment import LINE, align_sections
 from rooflab.toolchain.compilers import Compiler, compiler_name, find_compiler
 
@@ -261,11 +261,25 @@ class NativeBuild:
         options = [*self._options(language), *more, "-MD", "-MF", str(listing), "-MT", str(target)]
         if inspection:
             options += ["-gdwarf-4", *remarks.options(compiler)]  # Older Valgrinds fail on DWARF 5.
+        starts_page = not self._objects or Path(source).stem == "shim"
+        if {rewriting.RESTRICT, rewriting.DYNAMIC_SCHEDULE} & set(self._flags):
+            options, source = self._rewritten(source, language, options, target)
         printed = self._run(compiler, *options, "-c", source, "-o", str(target))
-        align_sections(target, starts_page=not self._objects or Path(source).stem == "shim")
+        align_sections(target, starts_page=starts_page)
         self._objects.append(str(target))
         self._note_used(_prerequisites(listing))
         return printed
+
+    def _rewritten(
+        self, source: str, language: str, options: list[str], target: Path
+    ) -> tuple[list[str], str]:
+        """Preprocesses and rewrites a source. Returns the options and the file to compile."""
+        path = target.with_suffix(".ii" if language == "c++" else ".i")
+        self._run(self._compilers[language], *options, "-E", source, "-o", str(path))
+        text = path.read_text(errors="surrogateescape")
+        text = rewriting.rewritten(text, self._flags, language == "c++")
+        path.write_text(text, errors="surrogateescape")
+        return [*self._flags, _SECTIONS, "-w"], str(path)
 
     def _link(self) -> str:
         language = next(each for each in ("c++", "fortran", "c") if each in self._compilers)

@@ -13,7 +13,18 @@ from rooflab.core.workspace import PACKAGE
 from rooflab.toolchain.compilers import compile_own, system_compiler
 
 SOURCES = Path(__file__).parent / "harness"
-_PARTS = ("main", "arrays", "check", "guard", "crash", "timing", "workload", "observe", "last")
+_PARTS = (
+    "main",
+    "arrays",
+    "check",
+    "guard",
+    "crash",
+    "timing",
+    "workload",
+    "observe",
+    "symptoms",
+    "last",
+)
 _PRELOAD = str(SOURCES / "preload.c")
 HARNESS_METHOD = 4
 """Raise this when a change to the harness or to a shim could change a stored result."""

@@ -10,6 +10,9 @@ from rooflab.collectors.subject import Subject
 from rooflab.spec.objects import Variant
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.machine import Machine
+from rooflab.store.symptoms import Symptoms
+
+Collected = Counts | Profile | Symptoms
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Inspection:
 class Collector(ABC):
     """Its methods may raise `PointFailure`, which costs this record and never the point."""
 
-    gives: ClassVar[type[Counts] | type[Profile]]
+    gives: ClassVar[type[Collected]]
     needs_machine = False
     """Whether it has a `collect_alone`."""
 
@@ -43,12 +46,12 @@ class Collector(ABC):
         """Plain values for whatever could change a record, such as the version of a tool."""
         return None
 
-    def collect_alone(self, inspection: Inspection) -> Counts | Profile | None:
+    def collect_alone(self, inspection: Inspection) -> Collected | None:
         """The part of the work that needs the machine to itself."""
         return None
 
     def collect(
-        self, inspection: Inspection, so_far: Counts | Profile | None, cpu: int
-    ) -> Counts | Profile | None:
+        self, inspection: Inspection, so_far: Collected | None, cpu: int
+    ) -> Collected | None:
         """The part that runs on one `cpu` beside other points, after `collect_alone`."""
         return so_far

@@ -20,7 +20,7 @@ from rooflab.spec.objects import Variant
 from rooflab.store.counts import Counts
 from rooflab.store.machine import Machine
 
-_METHOD = 2
+_METHOD = 3
 """Raise this when a change to the metrics or their formulas could change a stored record."""
 _PATIENCE = 10
 _TENSOR_PATHS = r"regex:^sm__ops_path_tensor_src_(fp16|bf16|tf32|fp64|fp8)(_dst_fp(16|32))?\.sum$"
@@ -117,6 +117,10 @@ def _added_up(kernels: tuple[Entry, ...], has_halves: bool, cache: str) -> Count
     known = {name: n for name, n in total.items() if all(name in own for own in parts.values())}
     known[UNWEIGHED] = total[UNWEIGHED]
     counts = counts_of(known, collector, time.time())
+    # Ratios cannot be added up, so the kernel that takes longest speaks for the call.
+    if kernels:
+        longest = max(kernels, key=_seconds)
+        counts = replace(counts, warps=counts_of(longest.counters, collector).warps)
     notes = list(counts.notes)
     if not (counts.operations and counts.traffic):
         notes.append("Nsight Compute did not give every metric on this GPU.")
@@ -124,3 +128,7 @@ def _added_up(kernels: tuple[Entry, ...], has_halves: bool, cache: str) -> Count
         notes.append("L2 was emptied before every launch of the call: the traffic may be too high.")
     functions = {name: counts_of(own, collector).total for name, own in parts.items()}
     return replace(counts, functions=functions, notes=tuple(notes))
+
+
+def _seconds(kernel: Entry) -> float:
+    return kernel.reported.times[0] * (kernel.reported.calls[0] or 1) if kernel.reported else 0

@@ -65,10 +65,12 @@ class Subject:
         machine: Machine,
         work: Path,
         timeout: float,
+        is_brief: bool = False,
     ) -> None:
         self.point, self.variant, self.data, self.machine = point, recipe.variant, data, machine
         self._recipe, self.seconds, self._work, self._timeout = recipe, seconds, work, timeout
-        self.schedule = schedule
+        self.schedule, self.is_brief = schedule, is_brief
+        """Under `count: auto` it is brief: only what is cheap may be done."""
         self.runtime = prepare_runtime(work)
         self._made: dict[object, object] = {}
 
@@ -140,6 +142,8 @@ class Subject:
         return cast(T, made)
 
     def _emulate(self) -> tuple[Target, callgrind.Dump]:
+        if self.is_brief:
+            raise Unobserved("That would take long. Set 'count: true' to have it done.")
         if not callgrind.version():
             raise Unobserved("Valgrind is missing. Install it, and run again.")
         if self.seconds * _LEAST_SLOWDOWN > PATIENCE * self._timeout:

@@ -3,7 +3,7 @@
 import shutil
 
 from rooflab.collectors import callgrind
-from rooflab.collectors.base import Collector, Inspection
+from rooflab.collectors.base import Collected, Collector, Inspection
 from rooflab.collectors.counts import count_point
 from rooflab.collectors.gpu import NsightCounter
 from rooflab.collectors.profiles import sample_point, with_counts
@@ -12,10 +12,12 @@ from rooflab.collectors.program_profile import sample_program
 from rooflab.spec.objects import Variant
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.machine import Machine
+from rooflab.store.symptoms import Symptoms
 from rooflab.toolchain import binary
 
 _METHOD = 4
 """Raise this when a change to counting or sampling could change a stored record."""
+_SYMPTOMS_METHOD = 1
 
 
 class _CpuCollector(Collector):
@@ -39,7 +41,7 @@ class InstructionCounter(_CpuCollector):
     gives = Counts
     on_gpu = "On a GPU, only .cu variants are counted. Run this under ncu, and import its file."
 
-    def collect(self, inspection: Inspection, so_far: Counts | Profile | None, cpu: int) -> Counts:
+    def collect(self, inspection: Inspection, so_far: Collected | None, cpu: int) -> Counts:
         return count_point(inspection.subject, inspection.caches, cpu)
 
 
@@ -52,7 +54,7 @@ class ProgramCounter(InstructionCounter):
     def collect_alone(self, inspection: Inspection) -> Counts:
         return count_program(inspection)
 
-    def collect(self, inspection: Inspection, so_far: Counts | Profile | None, cpu: int) -> Counts:
+    def collect(self, inspection: Inspection, so_far: Collected | None, cpu: int) -> Counts:
         assert isinstance(so_far, Counts)
         return so_far
 
@@ -67,11 +69,31 @@ class Sampler(_CpuCollector):
             return sample_program(inspection)
         return sample_point(inspection.subject)
 
-    def collect(self, inspection: Inspection, so_far: Counts | Profile | None, cpu: int) -> Profile:
+    def collect(self, inspection: Inspection, so_far: Collected | None, cpu: int) -> Profile:
         assert isinstance(so_far, Profile)
         if inspection.subject.variant.command:
             return so_far
         return with_counts(so_far, inspection.subject, inspection.caches)
 
 
-COLLECTORS: list[Collector] = [NsightCounter(), ProgramCounter(), InstructionCounter(), Sampler()]
+class SymptomFinder(_CpuCollector):
+    gives = Symptoms
+    needs_machine = True
+    on_gpu = "A GPU's instructions are not traced."
+
+    def identify(self) -> object:
+        return _SYMPTOMS_METHOD
+
+    def collect_alone(self, inspection: Inspection) -> Symptoms:
+        from rooflab.collectors.symptoms import find_symptoms  # iced-x86 is slow to import.
+
+        return find_symptoms(inspection.subject)
+
+
+COLLECTORS: list[Collector] = [
+    NsightCounter(),
+    ProgramCounter(),
+    InstructionCounter(),
+    Sampler(),
+    SymptomFinder(),
+]

@@ -21,6 +21,7 @@ DIAGNOSIS_COLUMNS = {
     "diagnosis_finding": "diagnosis.finding",
     "diagnosis_step": "diagnosis.step",
     "diagnosis_gain": "diagnosis.gain",
+    "diagnosis_share": "diagnosis.share",
     "limited_by": "diagnosis.shares.limited_by",
     **{
         f"share_{name}": f"diagnosis.shares.{name}"
@@ -86,6 +87,11 @@ SUMMARY_COLUMNS = {
     "traffic_source": "counted.traffic_source",
     "count_notes": "counted.all_notes",
     **DIAGNOSIS_COLUMNS,
+    "tried_step": "diagnosis.tried.description",
+    "tried_gain": "diagnosis.tried.gain",
+    "tried_gain_lo": "diagnosis.tried.low",
+    "tried_gain_hi": "diagnosis.tried.high",
+    "tried_normwise_error": "diagnosis.tried.error",
 }
 
 

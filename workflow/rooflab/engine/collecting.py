@@ -1,18 +1,19 @@
 """Run the collectors on the timed points that `count` and `profile` choose."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from rooflab.collectors import translation
-from rooflab.collectors.base import Collector, Inspection
+from rooflab.collectors.base import Collected, Collector, Inspection
 from rooflab.collectors.subject import Subject
 from rooflab.collectors.table import COLLECTORS
 from rooflab.collectors.traffic import cache_sizes
 from rooflab.core.errors import PointFailure
+from rooflab.core.point import Point
 from rooflab.core.progress import Progress
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.workloads import Workloads
@@ -20,15 +21,16 @@ from rooflab.store.counts import Counts, Profile, Tally
 from rooflab.store.records import Outcome, RunRecord
 from rooflab.store.searches import FINALIST
 from rooflab.store.store import look_up
+from rooflab.store.symptoms import Symptoms
 from rooflab.store.timings import Schedule
 
-_FOLDERS = {Counts: "counts", Profile: "profiles"}
+_FOLDERS = {Counts: "counts", Profile: "profiles", Symptoms: "symptoms"}
 
 
-def collect(evaluator: Evaluator, run: RunRecord) -> RunRecord:
-    """The run, with counts and profiles added to its outcomes."""
+def collect(evaluator: Evaluator, run: RunRecord, cheap: Collection[Point] = ()) -> RunRecord:
+    """The run, with the collected records added. `cheap` are the points of `count: auto`."""
     evaluator.build([each.point for each in run.outcomes if each.stage == FINALIST])
-    jobs = [_Job(evaluator, run, outcome) for outcome in run.outcomes]
+    jobs = [_Job(evaluator, run, outcome, outcome.point in cheap) for outcome in run.outcomes]
     pending = [job for job in jobs if job.tasks]
     plan, progress = evaluator.plan, Progress(f"{run.name}: count")
     for number, job in enumerate(pending, 1):
@@ -62,15 +64,19 @@ class _Task:
 
     collector: Collector
     path: Path
-    so_far: Counts | Profile | None = None
+    so_far: Collected | None = None
 
 
 class _Job:
     """All that is to be collected of one point."""
 
-    def __init__(self, evaluator: Evaluator, run: RunRecord, outcome: Outcome) -> None:
+    def __init__(
+        self, evaluator: Evaluator, run: RunRecord, outcome: Outcome, is_cheap: bool
+    ) -> None:
         self._evaluator, self._plan, self.outcome = evaluator, evaluator.plan, outcome
         self.tasks: list[_Task] = []
+        self._has_roof = bool(run.probe or run.declared)
+        self._is_cheap = self._is_brief = is_cheap
         if outcome.timing and outcome.work and outcome.stage in ("", FINALIST):
             self._seconds = statistics.median(outcome.timing.times)
             threads, size = outcome.point.threads * outcome.point.ranks, outcome.work.working_set
@@ -90,7 +96,15 @@ class _Job:
             return None
         work, timeout = self._evaluator.workspace.work, plan.policy.timeout
         subject = Subject(
-            point, plan.recipe(point), data, schedule, self._seconds, plan.machine, work, timeout
+            point,
+            plan.recipe(point),
+            data,
+            schedule,
+            self._seconds,
+            plan.machine,
+            work,
+            timeout,
+            self._is_brief,
         )
         runner = self._evaluator.runners.of(point, pinned=bool(subject.variant.command))
         product = self._evaluator.runners.builds.of(plan.recipe(point)).product
@@ -111,26 +125,29 @@ class _Job:
                     self._evaluator.records.keep(self.outcome.point, task.path, task.so_far)
                     self._attach(task.so_far)
 
-    def _wanted(self) -> Iterator[type[Counts] | type[Profile]]:
+    def _wanted(self) -> Iterator[type[Collected]]:
         experiment, point = self._plan.request.experiment, self.outcome.point
         scope = self._plan.scope(point) | point.coordinates
-        is_counted = experiment.count and experiment.count.holds(scope)
+        is_counted = self._is_cheap or (experiment.count and experiment.count.holds(scope))
         # A program's counts are of its hot functions, which only its profile can name.
         needs_profile = is_counted and self._plan.variant(point).command
         if needs_profile or (experiment.profile and experiment.profile.holds(scope)):
+            self._is_brief = False
             yield Profile
         if is_counted:
             yield Counts
+            if self._has_roof:
+                yield Symptoms
 
     def _with_profile(self, inspection: Inspection) -> Inspection:
         made = (task.so_far for task in self.tasks if isinstance(task.so_far, Profile))
         return replace(inspection, profile=next(made, self.outcome.profile))
 
-    def _look_up(self, kind: type[Counts] | type[Profile]) -> None:
+    def _look_up(self, kind: type[Collected]) -> None:
         plan, point, why = self._plan, self.outcome.point, None
         for collector in (each for each in COLLECTORS if each.gives is kind):
             if not (why := collector.obstacle(plan.variant(point), plan.machine)):
-                means = collector.identify(), self._caches
+                means = collector.identify(), self._caches, *["brief"] * self._is_brief
                 path = self._evaluator.records.collected_path(point, _FOLDERS[kind], means)
                 if kept := look_up(path, kind, plan.request.not_before):
                     self._attach(kept)
@@ -139,22 +156,26 @@ class _Job:
                 return
         self._note(kind, str(why))
 
-    def _advance(self, task: _Task, step: Callable[[], Counts | Profile | None]) -> None:
+    def _advance(self, task: _Task, step: Callable[[], Collected | None]) -> None:
         try:
             task.so_far = step()
         except PointFailure as failure:
             self._note(task.collector.gives, failure.message)
             self.tasks.remove(task)
 
-    def _note(self, kind: type[Counts] | type[Profile], why: str) -> None:
+    def _note(self, kind: type[Collected], why: str) -> None:
         """Say why a record is missing. The note is not stored, so the next run tries again."""
+        if kind is Symptoms or self._is_brief:  # Nobody asked for it by name.
+            return
         notes = (why,)
         self._attach(
             Counts(0, Tally(), notes=notes) if kind is Counts else Profile(0, {}, notes=notes)
         )
 
-    def _attach(self, record: Counts | Profile) -> None:
+    def _attach(self, record: Collected) -> None:
         if isinstance(record, Counts):
             self.outcome = replace(self.outcome, counts=record)
+        elif isinstance(record, Symptoms):
+            self.outcome = replace(self.outcome, symptoms=record)
         else:
             self.outcome = replace(self.outcome, profile=record)

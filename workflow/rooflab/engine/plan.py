@@ -49,7 +49,7 @@ class Request:
 
     @property
     def is_counted(self) -> bool:
-        return bool(self.experiment.count or self.experiment.profile)
+        return bool(self.experiment.count or self.experiment.profile or self.experiment.auto_count)
 
     @property
     def last_step_on_node(self) -> str:

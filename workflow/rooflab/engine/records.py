@@ -27,6 +27,7 @@ from rooflab.spec.objects import Kernel
 from rooflab.store.checks import Check
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.store import Store, add_record, look_up, write_record
+from rooflab.store.symptoms import Symptoms
 from rooflab.store.timings import Timing
 
 PointRecord = TypeVar("PointRecord", Check, Timing)
@@ -139,7 +140,7 @@ class Records:
         self,
         point: Point,
         path: Path,
-        record: Check | Timing | Counts | Profile,
+        record: Check | Timing | Counts | Profile | Symptoms,
         extends: bool = False,
     ) -> None:
         """With `extends`, the record holds all that the stored one does, and takes its place."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from rooflab.store.counts import Counts, Origin, Tally
+from rooflab.store.counts import Counts, Origin, Tally, WarpActivity
 
 Counters = Mapping[str, float]
 
@@ -43,6 +43,7 @@ class CountingTool:
     """By the precision whose FLOPs they concern."""
     correct: Callable[[Counters], tuple[Counters, list[str]]] | None = None
     """Adjusts the counters once those of all files are together, and gives notes on what it did."""
+    warps: Callable[[Counters], WarpActivity | None] | None = None
 
     @property
     def names(self) -> set[str]:
@@ -80,7 +81,12 @@ def counts_of(counters: Counters, collector: CountingTool, created: float = 0) -
         traffic=traffic,
     )
     return Counts(
-        created, total, origin if has_flops else None, origin if traffic else None, tuple(notes)
+        created,
+        total,
+        origin if has_flops else None,
+        origin if traffic else None,
+        tuple(notes),
+        warps=collector.warps(counters) if collector.warps else None,
     )
 
 

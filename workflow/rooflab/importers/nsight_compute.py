@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from rooflab.core.errors import Location, shorten
+from rooflab.importers import nsight_warps
 from rooflab.importers.base import SECONDS_IN, Reading
 from rooflab.importers.counters import APPROXIMATE, UNWEIGHED, Counters, CountingTool, Sum
 from rooflab.importers.launches import SECONDS, Launches, profile
@@ -134,6 +135,7 @@ NSIGHT = CountingTool(
         "ncu --csv --metrics 'regex:sm__ops_path_tensor_.*'"
     ),
     correct=_corrected,
+    warps=nsight_warps.activity_of,
     caveats={
         "fp16": "An fp16 instruction counts once. If it works on half2, its FLOPs are twice that."
     },
@@ -142,11 +144,12 @@ METRICS = (
     _DURATIONS[0],
     _TENSOR,
     _SHARED.format(""),
+    *nsight_warps.METRICS,
     *(name for ways in (NSIGHT.flops | NSIGHT.traffic).values() for name in ways[0].needed),
 )
 """What to ask ncu for."""
 
-_AMOUNTS = {*NSIGHT.names, *_SHARED_PARTS, TENSOR_MOVES}
+_AMOUNTS = {*NSIGHT.names, *_SHARED_PARTS, TENSOR_MOVES, *nsight_warps.NAMES}
 _CLOCKS = {*_DURATIONS, *_ACTIVE, _CYCLES, _LONGEST_CYCLES, _CLOCK}
 # The details page shows labels in place of names.
 _LABELS = {
@@ -167,7 +170,7 @@ _TIMES = SECONDS_IN | {f"{unit}econd": factor for unit, factor in SECONDS_IN.ite
 _COUNTS = {"": 1.0, "%": 1.0} | {
     prefix + unit: factor
     for prefix, factor in _PREFIXES.items()
-    for unit in ("byte", "b", "hz", "cycle", "inst", "sector", "op")
+    for unit in ("byte", "b", "hz", "cycle", "inst", "sector", "op", "request")
 }
 
 
@@ -251,6 +254,8 @@ def _launches(table: Table, rows: pd.DataFrame, mark: str) -> Iterator[Launches]
             if not name or cell.strip().lower() in _UNKNOWN:
                 continue
             value = number(re.split(r" [({]", cell)[0], mark)  # A list of instances may follow.
+            if name in nsight_warps.NAMES and (value is None or _scale(name, unit) is None):
+                continue  # Only the diagnosis needs it, which is no reason to refuse the file.
             if value is None or not 0 <= value < 1e30:
                 raise table.at(line).error(f"{name} is '{shorten(cell)}', not a number from 0 up.")
             if (scale := _scale(name, unit)) is None:
@@ -281,6 +286,8 @@ def _architecture(device: str) -> int:
 def _used_name(written: str, unit: str) -> str | None:
     """None for a metric that we have no use for. An SM's total is that of its sub-partitions."""
     name = re.sub(r".* \((\w+__.*)\)", r"\1", written.strip().lower())  # A label, then the name.
+    if name in nsight_warps.LABELS:
+        return nsight_warps.LABELS[name]
     if name in _LABELS:
         return None if unit.strip() == "%" else _LABELS[name]
     name = re.sub(r"^smsp__", "sm__", name)

@@ -30,6 +30,7 @@ static const struct { const char *name; loop *run; } TESTS[] = {
     TEST(fp32_fma), TEST(fp32_no_fma), TEST(fp32_scalar_fma), TEST(fp32_scalar_no_fma),
     TEST(fp64_division), TEST(fp64_scalar_division), TEST(fp64_chain), TEST(int32_add),
     TEST(fp32_division), TEST(fp32_scalar_division), TEST(fp32_chain),
+    TEST(fp64_add_chain), TEST(int64_chain), TEST(int64_issue), TEST(int64_misprediction),
     TEST(load), TEST(load2), TEST(load4), TEST(store), TEST(copy), TEST(triad),
     TEST(update), TEST(update2), TEST(daxpy), TEST(rolled_triad), TEST(rolled_daxpy),
     TEST(streaming_store), TEST(streaming_copy), TEST(streaming_triad), {0, 0}};

@@ -20,7 +20,7 @@ from rooflab.store.machine import Ceiling, Machine, Probe, Reach
 from rooflab.toolchain.compilers import compile_own, system_compiler
 
 SOURCE = Path(__file__).with_name("probe.c")
-_METHOD = 2
+_METHOD = 3
 """Raise this when a change to the probe makes earlier ceilings incomparable."""
 FLAGS = ("-O2", "-pthread", "-ffp-contract=fast", "-fno-tree-vectorize", "-falign-loops=64")
 
@@ -31,6 +31,8 @@ _PEAKS = {
     "_scalar": ("scalar_fma", "scalar_no_fma"),
     **{f"_{test}": (test,) for test in ("division", "scalar_division", "chain")},
 }
+_OF_THE_CORE = ("fp64_add_chain", "int64_chain", "int64_issue", "int64_misprediction")
+"""The in-core model needs these too."""
 _PATTERNS = {
     "load": ("load", "load2"),
     "store": ("store",),
@@ -117,6 +119,7 @@ def _ceilings(sizes: dict[str, int]) -> dict[str, list[_Test]]:
         for suffix, tests in _PEAKS.items()
     }
     found["int32"] = [("int32_add", 0)]
+    found |= {test: [(test, 0)] for test in _OF_THE_CORE}
     for level, size in sizes.items():
         # Streaming stores pass the caches by, so they can only set the ceiling of DRAM.
         patterns = _PATTERNS | ({"streaming": _STREAMING} if level == "DRAM" else {})

@@ -76,22 +76,65 @@ DIVISION(fp64_scalar_division, double, double)
 DIVISION(fp32_division, vector32, float)
 DIVISION(fp32_scalar_division, float, float)
 
-/* One FMA after another. It returns their number: its rate is one over their latency. */
-#define CHAIN(name, type)                                                       \
+/* One operation after another. It returns their number: its rate is one over their latency. */
+#define CHAIN(name, type, step)                                                 \
     static double name(vector *memory, size_t count, long passes) {             \
         (void)memory, (void)count;                                              \
         type sum = 1, one = 1, small = (type)1e-9;                              \
         OPAQUE(one);                                                            \
         OPAQUE(small);                                                          \
         for (long i = 0; i < 1024 * passes; i++) {                              \
-            sum = sum * one + small;                                            \
+            sum = step;                                                         \
             OPAQUE(sum);                                                        \
         }                                                                       \
         return 1024;                                                            \
     }
 
-CHAIN(fp64_chain, double)
-CHAIN(fp32_chain, float)
+CHAIN(fp64_chain, double, sum * one + small)
+CHAIN(fp32_chain, float, sum * one + small)
+CHAIN(fp64_add_chain, double, sum + small)
+
+#define OPAQUE_INTEGER(x) __asm__ volatile("" : "+r"(x))
+
+/* Each addition takes one cycle, so their rate is the clock's. */
+static double int64_chain(vector *memory, size_t count, long passes) {
+    (void)memory, (void)count;
+    unsigned long sum = 1, step = 3;
+    OPAQUE_INTEGER(step);
+    for (long i = 0; i < 128 * passes; i++) {
+        UNROLLED for (int c = 0; c < 16; c++) {
+            sum += step;
+            OPAQUE_INTEGER(sum);
+        }
+    }
+    return 128 * 16;
+}
+
+/* Instructions that need no unit run as fast as the core can issue them. */
+static double int64_issue(vector *memory, size_t count, long passes) {
+    (void)memory, (void)count;
+    for (long i = 0; i < 128 * passes; i++) {
+#if defined(__aarch64__)
+        __asm__ volatile(".rept 47; nop; .endr");
+#else
+        __asm__ volatile(".rept 47; nopl (%rax); .endr");
+#endif
+    }
+    return 128 * 48;
+}
+
+/* A branch on a random bit, which is mispredicted every second time. */
+static double int64_misprediction(vector *memory, size_t count, long passes) {
+    (void)memory, (void)count;
+    static _Thread_local unsigned long kept = 1;
+    unsigned long state = kept;
+    for (long i = 0; i < 256 * passes; i++) {
+        state = state * 6364136223846793005 + 1442695040888963407;
+        if ((long)state < 0) __asm__ volatile("nop");
+    }
+    kept = state;
+    return 128;
+}
 
 typedef unsigned integers __attribute__((vector_size(VECTOR_BYTES)));
 #define ADDED(c) chain[c] += one

@@ -82,14 +82,14 @@ def measure(workspace: Workspace, name: str) -> None:
 
 
 def count(workspace: Workspace, name: str) -> None:
-    from rooflab.engine.collecting import collect
+    from rooflab.pipeline.investigation import investigate
 
     with _evaluator(workspace, name) as evaluator:
         request = evaluator.plan.request
         timed = handed_over(workspace, name, "measure", Completion)
         if timed.token != request.token:
             raise RooflabError(f"'{name}' was planned anew. Run 'rooflab measure {name}' first.")
-        run = collect(evaluator, handed_over(workspace, name, "run", RunRecord))
+        run = investigate(evaluator, handed_over(workspace, name, "run", RunRecord))
     conclude(workspace, request, "count", run, timed.files, timed.retry)
 
 

@@ -19,6 +19,7 @@ from rooflab.report.canvas import Drawing, drawn, render
 from rooflab.report.model_figure import draw_models
 from rooflab.report.scaling_figure import draw_scaling
 from rooflab.report.search_figures import draw_axis_effects, draw_search
+from rooflab.report.shares_figure import draw_shares
 from rooflab.report.tunables_figure import draw_tunables
 
 # A function draws nothing if its figure does not apply to the run, and then there are no files.
@@ -30,6 +31,7 @@ FIGURES: dict[str, Callable[[Results, Drawing], None]] = {
     "integer_roofline": counted_figures.draw_integer,
     "function_roofline": loop_figures.draw_parts,
     "loop_paths": loop_figures.draw_paths,
+    "shares": draw_shares,
     "profile": counted_figures.draw_profile,
     "rate": size_figures.draw_rate,
     "time": size_figures.draw_time,

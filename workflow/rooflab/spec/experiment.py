@@ -1,5 +1,6 @@
 """An experiment's file."""
 
+import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -55,7 +56,10 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
     derive = expressions(node.get("derive", {}))
     blocks = node.get("sweep", {}).as_list()
     where = optional_expression(node, "where")
-    count, profile = _choice(node.get("count", False)), _choice(node.get("profile", False))
+    counts_by_default = not imports and os.environ.get("ROOFLAB_COUNT") != "false"
+    counting = node.get("count", "auto" if counts_by_default else False)
+    count = None if counting.data == "auto" else _choice(counting)
+    profile = _choice(node.get("profile", False))
     model = parse_model(node.get("model", False), _printed_metrics(kernels))
     sweep = [{key: _axis(child) for key, child in block.items()} for block in blocks]
     if not imports:  # Else the names are known only once the files are read.
@@ -88,6 +92,7 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
         search=parse_search(node, kernels.values(), axes),
         scaling=parse_scaling(node.get("scaling")),
         count=count,
+        auto_count=counting.data == "auto",
         profile=profile,
         resources=parse_resources(node.get("resources")),
         project=projected_machines(workspace, node),

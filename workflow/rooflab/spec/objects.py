@@ -310,6 +310,8 @@ class Experiment:
     count: Expression | None = None
     profile: Expression | None = None
     """The conditions that choose the points to count, and to profile."""
+    auto_count: bool = False
+    """`count: auto`: the points for which that is cheap are counted."""
     resources: Resources = field(default_factory=Resources)
     project: tuple["Hardware", ...] = ()
     model: ModelKey | None = None

@@ -81,6 +81,23 @@ class Remark:
 
 
 @dataclass(frozen=True)
+class WarpActivity:
+    """How well the warps of a GPU kernel work, by Nsight Compute's counters."""
+
+    occupancy: float | None = None
+    """The achieved one, as a share of the warps that an SM can hold."""
+    active_threads: float | None = None
+    """The mean number of a warp's 32 threads that take part in an instruction."""
+    sectors_per_request: float | None = None
+    """Of global loads and stores. A sector has 32 bytes."""
+    sector_use: float | None = None
+    """The share of each loaded sector's bytes that the threads asked for."""
+    shared_bytes: float | None = None
+    bank_conflicts: float | None = None
+    """The share of the passes over shared memory that are due to conflicts."""
+
+
+@dataclass(frozen=True)
 class Counts:
     created: float
     total: Tally
@@ -96,6 +113,7 @@ class Counts:
     caches: dict[str, int] = field(default_factory=dict)
     """The sizes that were simulated."""
     remarks: tuple[Remark, ...] = ()
+    warps: WarpActivity | None = None
     machine: str = ""
     """The `identity` of the one that it was made on."""
     is_complete: bool = True

@@ -5,6 +5,7 @@ from pathlib import Path
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.records import RunRecord
 from rooflab.store.store import REPLACED, Store, look_up, read_record
+from rooflab.store.symptoms import Symptoms
 from rooflab.store.timings import Timing
 
 
@@ -22,10 +23,15 @@ def unused_records(store: Store, experiment: str, keep: int) -> list[Path]:
     ]
     if not runs:
         return []
-    held = (part for run in runs for o in run.outcomes for part in (o.timing, o.counts, o.profile))
+    held = (
+        part
+        for run in runs
+        for o in run.outcomes
+        for part in (o.timing, o.counts, o.profile, o.symptoms)
+    )
     used, folder = {part.created for part in held if part}, store.folder(experiment)
-    kinds: dict[str, type[Timing | Counts | Profile]]
-    kinds = {"timings": Timing, "counts": Counts, "profiles": Profile}
+    kinds: dict[str, type[Timing | Counts | Profile | Symptoms]]
+    kinds = {"timings": Timing, "counts": Counts, "profiles": Profile, "symptoms": Symptoms}
     unused = [
         path
         for name, kind in kinds.items()

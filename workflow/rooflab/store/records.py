@@ -19,6 +19,7 @@ from rooflab.store.gpu import Card, Divergence, KernelUsage
 from rooflab.store.imported import Source
 from rooflab.store.machine import Machine, Probe
 from rooflab.store.searches import SearchLog
+from rooflab.store.symptoms import Symptoms, TriedStep
 from rooflab.store.timings import Timing
 
 FORMAT = 2
@@ -56,6 +57,8 @@ class Outcome:
     """How far it came, if it is a point of a search."""
     is_default: bool = False
     """Whether it is the default configuration of its variant at its problem."""
+    symptoms: Symptoms | None = None
+    tried: tuple[TriedStep, ...] = ()
 
 
 @dataclass(frozen=True)

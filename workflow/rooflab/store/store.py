@@ -22,9 +22,10 @@ from rooflab.store.checks import Check
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.machine import Probe
 from rooflab.store.records import FORMAT, RunRecord
+from rooflab.store.symptoms import Symptoms
 from rooflab.store.timings import Timing
 
-AnyRecord = Check | Timing | Counts | Profile | Probe | RunRecord
+AnyRecord = Check | Timing | Counts | Profile | Symptoms | Probe | RunRecord
 Record = TypeVar("Record", bound=AnyRecord)
 REPLACED = "replaced"
 _log = logging.getLogger(__name__)
@@ -158,7 +159,8 @@ class Store:
 
 
 def _uncounted(run: RunRecord) -> RunRecord:
-    return replace(run, outcomes=tuple(replace(o, counts=None, profile=None) for o in run.outcomes))
+    bare = (replace(o, counts=None, profile=None, symptoms=None, tried=()) for o in run.outcomes)
+    return replace(run, outcomes=tuple(bare))
 
 
 def _content(run: RunRecord) -> object:

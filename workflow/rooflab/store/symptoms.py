@@ -5,6 +5,8 @@ These classes belong to the stored format, under the rules of `records.py`.
 
 from dataclasses import dataclass
 
+from rooflab.store.counts import Remark
+
 
 @dataclass(frozen=True)
 class Demand:
@@ -43,6 +45,8 @@ class Demand:
     """Loads of a value that was just stored."""
     chain_cycles: float = 0
     """These six describe the longest chain of instructions that each wait for the one before."""
+    chain_breaks: float = 0
+    """Places where that chain goes on only because the core cannot look further ahead."""
     lines: float = 0
     """The cache lines that it reaches and has not just used. Some may still be in L1."""
     written_lines: float = 0
@@ -85,19 +89,25 @@ class Symptoms:
 
     created: float
     system: float = 0
+    """As a share of the CPU time."""
     waiting: float = 0
+    """Threads that spin in the OpenMP runtime, as a share of their user time."""
+    asleep: float = 0
+    """It only tells whether threads sleep: a sample cuts a timed sleep short."""
     page_faults: float = 0
     """In one call."""
-    working: tuple[float, ...] = ()
-    """For each thread, the share of its samples in which it did not wait."""
+    imbalance: float = 0
+    """What the other threads lose by waiting for the one with the most parallel work."""
+    serial: float = 0
+    """The share of the wall time in code that only the first thread runs."""
     denormals: float = 0
     """The share of the time that flushing subnormal numbers to zero saved."""
     false_sharing: float = 0
     """The share of the traces that write a cache line whose other bytes another thread writes."""
     loops: tuple[TracedLoop, ...] = ()
     """The largest share first."""
-    aliasing: tuple[SourceLine, ...] = ()
-    """Loops that the compiler left scalar, or checks at run time, as their arrays may overlap."""
+    remarks: tuple[Remark, ...] = ()
+    """Why the compiler did not vectorize the hot loops."""
     notes: tuple[str, ...] = ()
     machine: str = ""
 
@@ -117,9 +127,3 @@ class TriedStep:
     """The norm-wise error with the step taken."""
     failure: str = ""
     """Why it could not be built, or did not pass the check."""
-
-
-@dataclass(frozen=True)
-class TriedSteps:
-    created: float
-    steps: tuple[TriedStep, ...]

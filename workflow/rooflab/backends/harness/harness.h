@@ -118,6 +118,8 @@ void rooflab_examine(struct rooflab_job *job, struct rooflab_results *results);
 void rooflab_write_results(struct rooflab_job *job, struct rooflab_results results);
 
 void rooflab_observe(struct rooflab_job *job, const char *mode);
+void rooflab_find_symptoms(struct rooflab_job *job, const char *mode);
+void rooflab_flush_subnormals(void);
 void rooflab_last(void);
 void rooflab_fail(const char *what);
 void rooflab_write(struct rooflab_job *job, const void *data, size_t bytes);

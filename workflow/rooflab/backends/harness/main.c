@@ -52,6 +52,7 @@ int rooflab_main(const struct rooflab_kernel *given, int argc, char **argv) {
     }
     /* In a check, the kernel's parallel regions are to be the only ones (see disturb.c). */
     if (!kernel.rooflab_copy || !strcmp(argv[1], "check")) kernel.rooflab_copy = rooflab_copy;
+    if (getenv("ROOFLAB_FLUSH_SUBNORMALS")) rooflab_flush_subnormals(); /* later threads inherit it */
     job.input = open(argv[2], O_RDONLY | O_CLOEXEC);
     job.output = open(argv[3], O_WRONLY | O_CLOEXEC);
     if (job.input < 0 || job.output < 0) rooflab_fail("cannot open the scratch files");
@@ -74,7 +75,8 @@ int rooflab_main(const struct rooflab_kernel *given, int argc, char **argv) {
          * that are renewed, and need not be run again for each new set. */
         int has_decoy = job.schedule.method >= ROOFLAB_FIRST && job.schedule.warm_up;
         rooflab_set_up(&job, has_decoy ? ROOFLAB_DECOY : job.schedule.method == ROOFLAB_PILOT);
-        if (strchr(argv[1], '-')) rooflab_observe(&job, argv[1]);
+        if (!strncmp(argv[1], "symptoms", 8)) rooflab_find_symptoms(&job, argv[1]);
+        else if (strchr(argv[1], '-')) rooflab_observe(&job, argv[1]);
         else (rooflab_device ? rooflab_device->time : rooflab_time)(&job, !strcmp(argv[1], "cold"));
     }
     if (kernel.rooflab_teardown) kernel.rooflab_teardown(job.data);

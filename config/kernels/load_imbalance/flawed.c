@@ -1,0 +1,9 @@
+// Each thread takes one run of rows. Of two threads, the second gets 97% of the terms, and the
+// first waits for it.
+#include "../chains.h"
+
+void load_imbalance(int64_t rows, const int64_t *terms, const REAL *c, const REAL *x, REAL *y) {
+#pragma omp parallel for schedule(static)
+    for (int64_t row = 0; row < rows; row++)
+        horner(terms[row], c, (const vector *)x + row * ROW_VECTORS, (vector *)y + row * ROW_VECTORS);
+}
