@@ -1,7 +1,8 @@
 """Makes the row of a point from its own records and those of its baseline."""
 
+import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rooflab.analysis import counted
@@ -106,7 +107,7 @@ def _measured(timing: Timing, work: Work) -> Measured:
         times=times,
         calls=reported.calls if reported else tuple(sample.calls for sample in samples),
         mean=mean,
-        deviation=digest.deviation if digest else statistics.stdev(times) if quartiles else None,
+        deviation=digest.deviation if digest else _deviation(times) if quartiles else None,
         quartile_range=quartiles[2] - quartiles[0] if quartiles else None,
         flop_rate=per(work.flops, time.value),
         op_rate=per(work.ops, time.value),
@@ -131,6 +132,11 @@ def _measured(timing: Timing, work: Work) -> Measured:
         metrics={key: _median(s.metrics.get(key) for s in samples) for key in samples[0].metrics},
         transfers=tuple(map(statistics.median, zip(*copies, strict=True))),
     )
+
+
+def _deviation(times: Sequence[float]) -> float:
+    """`statistics.stdev` computes with exact fractions, which is slow for thousands of points."""
+    return math.dist(times, [statistics.fmean(times)] * len(times)) / math.sqrt(len(times) - 1)
 
 
 def _median(values: Iterable[float | None]) -> float | None:

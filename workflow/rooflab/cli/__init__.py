@@ -1,5 +1,6 @@
 """The `rooflab` command. Each command imports what it needs only when it runs."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -61,6 +62,7 @@ def rooflab(log: Path | None, parent: int | None, directory: Path | None) -> Non
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # A large run makes millions of objects, and hardly any cycles.
     try:
         rooflab(prog_name="rooflab")
     except (RooflabError, OSError) as error:

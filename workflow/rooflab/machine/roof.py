@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from rooflab.spec.objects import Hardware, MemoryLevel, ThreadFigures
 from rooflab.store.gpu import Card
@@ -114,6 +115,7 @@ def share_served(rate: float, one: float, other: float) -> float:
     return 0 if one == other else min(max((1 / rate - 1 / other) / (1 / one - 1 / other), 0), 1)
 
 
+@lru_cache(maxsize=256)  # Every point of a projection asks for the same few roofs.
 def declared_roof(hardware: Hardware, threads: int) -> Roof:
     """A GPU's figures hold for any number of threads. A CPU's follow `_at_threads`."""
     cores, is_cpu = hardware.cores, hardware.kind == "cpu"

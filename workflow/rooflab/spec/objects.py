@@ -359,6 +359,9 @@ class Hardware:
     by_threads: dict[int, ThreadFigures] = field(default_factory=dict)
     vector_bits: int | None = None
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 @dataclass(frozen=True)
 class Config:

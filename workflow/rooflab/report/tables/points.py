@@ -24,10 +24,9 @@ _LARGEST_EXACT = 2**53
 
 def summary(results: Results) -> pd.DataFrame:
     """What a command printed comes last, and keeps its name unless an axis has it."""
-    cells = [{name: _cell(row, name) for name in SUMMARY_COLUMNS} for row in results.rows]
     metrics = frame_of([row.measured.metrics if row.measured else {} for row in results.rows])
     points = _point_columns(results, [row.point for row in results.rows])
-    ours = frame_of(cells, list(SUMMARY_COLUMNS))
+    ours = pd.DataFrame({name: _typed(_column(results.rows, name)) for name in SUMMARY_COLUMNS})
     ours.columns = giving_way(list(ours.columns), [*points.columns, *metrics.columns])
     metrics = metrics.rename(columns={axis: PREFIX + axis for axis in points.columns})
     return pd.concat([points, ours, metrics], axis="columns")
@@ -55,7 +54,10 @@ def best(results: Results) -> pd.DataFrame | None:
         return {
             "status": row.status,
             **interval("time", winner.time, "_s"),
-            **{name: _cell(row, name) for name in ("gflops", "gbytes_per_s", "max_rel_error")},
+            **{
+                name: _column([row], name)[0]
+                for name in ("gflops", "gbytes_per_s", "max_rel_error")
+            },
             **interval("gain", winner.gain.speedup if winner.gain else None),
             "gain_verdict": winner.gain and winner.gain.verdict,
             "default_settings": winner.default_settings,
@@ -201,6 +203,8 @@ def attribute(value: Any, path: str) -> Any:
     return value
 
 
-def _cell(row: Row, column: str) -> object:
-    value = attribute(row, SUMMARY_COLUMNS[column])
-    return value / 1e9 if column in _GIGA and value is not None else value
+def _column(rows: Sequence[Row], column: str) -> list[Any]:
+    values: list[Any] = list(rows)
+    for name in SUMMARY_COLUMNS[column].split("."):
+        values = [None if value is None else getattr(value, name) for value in values]
+    return [value and value / 1e9 for value in values] if column in _GIGA else values
