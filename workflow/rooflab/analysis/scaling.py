@@ -46,9 +46,10 @@ def study_scaling(
     works = {outcome.point: _amount(outcome) for outcome in run.outcomes}
     points = list(works)
     times = [timed[point].time.value if point in timed else None for point in points]
+    lines = find_lines(run.scaling, points, list(works.values()), times)
     studies = [
         _Study(line, members, timed, works, crowded)
-        for line in find_lines(run.scaling, points, list(works.values()), times)
+        for line in lines
         if len(members := [points[i] for i in line.members if points[i] in timed]) > 1
     ]
     # A series is named by what tells its first point from those of the other series.
@@ -56,7 +57,7 @@ def study_scaling(
     name = namer(firsts, [axis for axis in varying_axes(firsts) if {axis} != counts])
     scaled = {p: own for s in studies for p, own in zip(s.points, s.scaled(), strict=True)}
     series = tuple(s.series(name(s.points[0]), bool(run.builds)) for s in studies)
-    return scaled, series, scaling_advice(run.scaling, points, list(works.values()), times)
+    return scaled, series, scaling_advice(run.scaling, points, list(works.values()), times, lines)
 
 
 def _amount(outcome: Outcome) -> float | None:

@@ -84,20 +84,21 @@ def workers_parameter(
 
 
 def scaling_advice(
-    asked: Scaling, points: Sequence[Point], works: _Figures, times: _Figures
+    asked: Scaling,
+    points: Sequence[Point],
+    works: _Figures,
+    times: _Figures,
+    lines: list[SeriesLine],
 ) -> list[str]:
     """What to tell the user if the workers vary, but the points do not show the mode."""
     varying = varying_axes(list(points))
     counts = [axis for axis in ((asked.over,) if asked.over else _COUNTS) if axis in varying]
     if not (counts and any(times)):
         return []
-    lines = find_lines(asked, points, works, times)
     taken = {index for line in lines for index in line.members}
-    unclear = [
-        line
-        for line in find_lines(replace(asked, mode=asked.mode or "weak"), points, works)
-        if taken.isdisjoint(line.members)
-    ]
+    is_whole, guided = len(taken) == len(points), replace(asked, mode=asked.mode or "weak")
+    possible = [] if is_whole else find_lines(guided, points, works)
+    unclear = [line for line in possible if taken.isdisjoint(line.members)]
     if unclear:
         axes = varying_axes([points[index] for index in unclear[0].members])
         others = ", ".join(axis for axis in axes if axis != unclear[0].over) or "the work"
