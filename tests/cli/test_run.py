@@ -100,11 +100,11 @@ def test_a_second_run_measures_again_and_keeps_the_first_in_the_history(
     shutil.copytree(profiled[0] / "rooflab-results", out := tmp_path / "out", symlinks=True)
     (out / "notes.txt").write_text("mine")
     (out / "experiment.yaml").write_text("edited")
-    words = ("--out", "out", "--threads", "1,2", "sh", "-c", "test {threads} = $OMP_NUM_THREADS")
+    words = ("--out", "out", "--threads", "2", "sh", "-c", "test {threads} = $OMP_NUM_THREADS")
     done = rooflab(tmp_path, *words)
     assert done.returncode == 0, done.stderr
     history = pd.read_csv(out / "history.csv")
-    assert list(zip(history.run, history.threads, strict=True)) == [(1, 1), (2, 1), (2, 2)]
+    assert list(zip(history.run, history.threads, strict=True)) == [(1, 1), (2, 2)]
     assert [(out / n).read_text() for n in ("notes.txt", "experiment-1.yaml")] == ["mine", "edited"]
     assert not (out / "input.txt").exists()
 

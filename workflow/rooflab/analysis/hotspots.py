@@ -21,10 +21,9 @@ from rooflab.analysis.shares import Usage
 from rooflab.core.groups import grouped
 from rooflab.core.statistics import Estimate
 from rooflab.machine.roof import Roof
-from rooflab.store.counts import MPI, MPI_START, OPENMP, SYSTEM, Counts, Part, Profile, Tally
+from rooflab.store.counts import MPI, MPI_START, OPENMP, Counts, Part, Profile, Tally
 
 WAITING = (OPENMP, MPI)
-NOT_CODE = (*WAITING, MPI_START, SYSTEM)
 FEWEST_SAMPLES = 5
 """With fewer, a part's time is too uncertain for a rate."""
 _TAKES_PART = 0.05
@@ -102,7 +101,7 @@ class _Judge:
         self._cpus, self._lanes = row.point.cpus, lanes_of(profile, row.point.cpus)
         self._total = sum(profile.functions.values())
         self._period = _period(row.measured, profile, self._cpus)
-        self._length = _length(profile, self._cpus)
+        self._length = run_length(profile, self._cpus)[1]
 
     def function(self, part: Hotspot, place: int) -> Hotspot:
         name, tallies = part.name, self._counts.functions if self._counts else {}
@@ -126,7 +125,7 @@ class _Judge:
         found: list[Hotspot] = []
         for function in own.functions[:_MOST_JUDGED]:
             inside = loops.get(function.name, [])
-            if function.name in NOT_CODE:
+            if is_category(function.name):
                 continue
             if self._is_split(function, inside):
                 found += [*inside, *self._rest(function, inside)]
@@ -186,7 +185,7 @@ class _Judge:
             threads=spread.threads,
             imbalance=spread.imbalance if by_lane and spread.threads > 1 else None,
         )
-        if samples < FEWEST_SAMPLES or part.name in NOT_CODE or not tally:
+        if samples < FEWEST_SAMPLES or is_category(part.name) or not tally:
             return part
         if (flops := tally.total_flops) is not None and time.low and time.high:
             rate = Estimate(flops / time.value, flops / time.high, flops / time.low)
@@ -212,8 +211,8 @@ class _Judge:
 
     def _missing(self, part: Hotspot, samples: int, tally: Tally | None) -> str:
         """Why some of its figures are empty."""
-        if part.name in NOT_CODE:
-            return "This is not the program's own code, so it has no rate."
+        if is_category(part.name):
+            return "This is a kind of time, and not one function, so it has no rate."
         if not self._counts:
             return "It was not counted. Set 'count: true'."
         if tally and tally.missing:
@@ -232,13 +231,18 @@ def is_integer_work(mix: Mix) -> bool:
     return mix.flops is not None and mix.flops < _FEW_FLOPS * (mix.integer_ops or 0)
 
 
+def is_category(name: str) -> bool:
+    """Names such as (MPI) stand for a kind of time. A C++ name may start with a bracket too."""
+    return name.startswith("(") and name.endswith(")") and "::" not in name
+
+
 def is_python(profile: Profile, function: str) -> bool:
     part = profile.function_parts.get(function)
     return bool(part and part.file and not part.module and profile.sampling)
 
 
-def _length(profile: Profile, cpus: int) -> float:
-    """The samples that one thread would get from the start of the run to its end.
+def run_length(profile: Profile, cpus: int) -> tuple[float, float]:
+    """The run's length in samples of one thread: without its sleep, and with it.
 
     Unlike the wall time, this does not grow when other programs take turns on the CPUs.
     """
@@ -246,8 +250,9 @@ def _length(profile: Profile, cpus: int) -> float:
     for thread, lane in zip(profile.threads, lanes_of(profile, cpus), strict=True):
         lanes[lane] += thread.working + thread.openmp + thread.mpi
     lives = (t.working + t.openmp + t.mpi + t.other for t in profile.threads)
-    working = sum(n for name, n in profile.functions.items() if name not in WAITING)
-    return max((working / cpus, *lanes.values(), *lives))
+    working = sum(n for name, n in profile.functions.items() if name not in (*WAITING, MPI_START))
+    awake = max((working / cpus, *lanes.values()))
+    return awake, max((awake, *lives))
 
 
 def _period(measured: Measured | None, profile: Profile, cpus: int) -> float:

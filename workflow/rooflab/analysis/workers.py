@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from rooflab.analysis.hotspots import lanes_of, spread_of
-from rooflab.store.counts import MPI, MPI_START, OPENMP, SYSTEM, Profile
+from rooflab.analysis.hotspots import is_category, lanes_of, run_length, spread_of
+from rooflab.store.counts import MPI, OPENMP, SYSTEM, Profile
 
 
 @dataclass(frozen=True)
@@ -13,8 +13,9 @@ class Balance:
 
     openmp: float
     mpi: float
-    mpi_start: float
     system: float
+    asleep: float
+    """The share of the run in which no thread works, or MPI starts or ends."""
     of_threads: float | None
     of_ranks: float | None
     """The imbalance: one minus the mean work over the largest. It is None if there is only one."""
@@ -32,12 +33,13 @@ def balance_of(profile: Profile, cpus: int) -> Balance:
     ranks = spread_of([own.total() for own in lanes.values()], max(1, len(lanes)))
     idle = 1 - 1 / (len(lanes) * ranks.busiest) if len(lanes) > 1 else None
     system = profile.functions.get(SYSTEM, 0) + sum(
-        part.system for name, part in profile.function_parts.items() if not name.startswith("(")
+        part.system for name, part in profile.function_parts.items() if not is_category(name)
     )
+    awake, length = run_length(profile, cpus)
     return Balance(
         openmp=profile.functions.get(OPENMP, 0) / total,
         mpi=profile.functions.get(MPI, 0) / total,
-        mpi_start=profile.functions.get(MPI_START, 0) / total,
+        asleep=1 - awake / length if length else 0,
         system=system / total,
         of_threads=max(threaded, default=None),
         of_ranks=idle and max(0, idle),

@@ -6,6 +6,7 @@ files that the program itself has touched are ever changed.
 """
 
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -15,6 +16,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rooflab.core.errors import RooflabError
+
+_OF_MPI = re.compile(r"/(ompi|prte)\.[^/]+\.\d+(/|$)")
+"""Open MPI leaves these temporary folders when the program ends before its daemon does."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class FileJournal:
     def end_first_run(self) -> list[str]:
         """Returns the files that it has made, changed or removed."""
         changed = [path for path, saved in self._before.items() if _stamp(path) != saved.stamp]
+        changed = [path for path in changed if not _OF_MPI.search(path)]
         after = {path: self._save(path, "after") for path in changed}
         for path in changed:
             if why := self._before[path].failure or after[path].failure:

@@ -154,7 +154,7 @@ class Translation:
 
             def report() -> None:
                 while not ended.wait(3):
-                    self._progress.say(f"{what}, {left(run, time.monotonic() - began)}")
+                    self._progress.update(f"{what}, {left(run, time.monotonic() - began)}")
 
             (reporter := Thread(target=report, daemon=True)).start()
             try:

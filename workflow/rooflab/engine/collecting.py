@@ -49,7 +49,8 @@ def collect(evaluator: Evaluator, run: RunRecord, cheap: Collection[Point] = ())
                 for finished in wait(running, return_when=FIRST_COMPLETED).done:
                     finished.result()
                     free.append(running.pop(finished))
-            progress.update(f"point {number} of {len(pending)}")
+            if len(pending) > 1:
+                progress.update(f"point {number} of {len(pending)}")
             if job.tasks and (inspection := job.inspection()):
                 cpu = free.pop()
                 running[pool.submit(job.collect, inspection, cpu)] = cpu

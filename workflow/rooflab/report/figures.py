@@ -17,6 +17,7 @@ from rooflab.report import (
 )
 from rooflab.report.canvas import Drawing, drawn, render
 from rooflab.report.model_figure import draw_models
+from rooflab.report.program_text import is_alone
 from rooflab.report.scaling_figure import draw_scaling
 from rooflab.report.search_figures import draw_axis_effects, draw_search
 from rooflab.report.shares_figure import draw_shares
@@ -64,8 +65,11 @@ def figure_names(results: Results) -> list[str]:
 
 
 def figure_files(results: Results) -> dict[str, bytes]:
+    """The other figures of a single program would each show one dot, and are slow to draw."""
+    wanted = ("roofline", "function_roofline") if is_alone(results) else FIGURES
     return {
         f"{name}.{suffix}": content
         for name, draw in FIGURES.items()
+        if name in wanted
         for suffix, content in render(partial(draw, results)).items()
     }

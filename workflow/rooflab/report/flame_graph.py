@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rooflab.analysis.hotspots import is_python
+from rooflab.analysis.hotspots import is_category, is_python
 from rooflab.core.groups import grouped
 from rooflab.store.counts import Profile
 
@@ -53,7 +53,7 @@ def _shortened(stack: list[str]) -> tuple[str, ...]:
 
 
 def _kind(profile: Profile, name: str) -> str:
-    if name.startswith("("):
+    if is_category(name):
         return "waiting"
     if is_python(profile, name):
         return "python"

@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from rooflab.analysis.hotspots import is_integer_work
 from rooflab.analysis.profile import Hotspot
 from rooflab.analysis.results import Results, Row
-from rooflab.core.errors import shorten
 from rooflab.core.groups import grouped
 from rooflab.core.point import Point, namer
 from rooflab.core.units import show_rate
@@ -37,7 +36,7 @@ class _Dot(NamedTuple):
     @property
     def name(self) -> str:
         line = self.part.where.line if self.part.where and self.part.kind == "loop" else 0
-        return name_of(self.part) + f":{line}" * bool(line)
+        return name_of(self.part, 32) + f":{line}" * bool(line)
 
     @property
     def caption(self) -> str:
@@ -97,7 +96,7 @@ def draw_parts(results: Results, drawing: Drawing) -> None:
             marker = LEVEL_MARKERS.get(dot.level, "D")
             canvas.marks(axes, [(*dot.place, dot.caption)], None, marker=marker, **look)
             if number < _MOST_LABELS and (dot.part.wall_share or 0) >= _LEAST_LABELLED:
-                text = f"{shorten(dot.name, 30)} {percent(dot.part.wall_share)}"
+                text = f"{dot.name} {percent(dot.part.wall_share)}"
                 labels.label(axes, text, dot.place, (*labels.beside(size / 2), *labels.FARTHER))
         if work == "FLOP" and row.is_program and (whole := _whole(row, axes)):
             canvas.marks(axes, [whole], None, **_WHOLE)

@@ -57,7 +57,7 @@ def _print_hot_loops(row: Row) -> None:
     say(text.overview(row))
     parts = text.hottest(row, _MOST_PARTS, _LEAST_SHARE)
     columns = {
-        "Loop or function": [shorten(text.name_of(part), 44) for part in parts],
+        "Loop or function": [text.name_of(part, 36) for part in parts],
         "Source": [shorten(text.place_of(part), 30) for part in parts],
         "Time": [percent(part.wall_share) for part in parts],
         "Threads": [str(part.threads) if row.point.cpus > 1 else "" for part in parts],
@@ -66,14 +66,18 @@ def _print_hot_loops(row: Row) -> None:
         "Diagnosis": [part.diagnosis.word if part.diagnosis else "" for part in parts],
     }
     if shown := {name: cells for name, cells in columns.items() if any(cells)}:
-        print_table(list(shown), zip(*shown.values(), strict=True))
+        cells = list(zip(*shown.values(), strict=True))
+        if (rest := text.others(row, parts)) >= _LEAST_SHARE:
+            last = {"Loop or function": "(all others)", "Time": percent(rest)}
+            cells.append(tuple(last.get(name, "") for name in shown))
+        print_table(list(shown), cells)
     if row.breakdown and (lines := text.python_lines(row, _MOST_LINES)):
         total = row.breakdown.samples
-        cells = (
+        texts = (
             (f"{Path(n.file).name}:{n.number}", percent(n.samples / total), shorten(n.text, 64))
             for n in lines
         )
-        print_table(("Line of Python", "Time", "Source"), cells)
+        print_table(("Line of Python", "Time", "Source"), texts)
     limits = text.limits(row)
     notes = (part.note for part in parts if part.note and part.note not in " ".join(limits))
     for sentence in (*text.findings(row), *limits, *dict.fromkeys(notes)):

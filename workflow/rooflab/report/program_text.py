@@ -1,18 +1,25 @@
 """What the terminal and the page both say of a whole program."""
 
+import re
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
+from rooflab.analysis.hotspots import run_length
 from rooflab.analysis.profile import Hotspot
 from rooflab.analysis.results import Results, Row
 from rooflab.analysis.workers import balance_of
+from rooflab.core.errors import shorten
 from rooflab.core.units import show_rate, show_seconds
 from rooflab.report.wording import counted, figures, percent
-from rooflab.store.counts import Line, Profile, Thread
+from rooflab.store.counts import MPI, MPI_START, OPENMP, SYSTEM, Line, Profile, Thread
 
 _MOST_LINES, _LEAST_LINE = 8, 0.01
 _WORTH_SAYING = 0.02
+_NOT_CODE = (OPENMP, MPI, MPI_START, SYSTEM)
 _FEW_SAMPLES = 200
+_MUCH_LONGER, _START_SECONDS = 1.25, 0.2
+_LIBRARY = re.compile(r"(.*) \[([^\[\]]+)\](:\w+)?")
 
 
 def sampled_programs(results: Results) -> list[Row]:
@@ -31,24 +38,52 @@ def sampled_programs(results: Results) -> list[Row]:
     return sorted(rows, key=lambda row: row is not first)
 
 
+def is_alone(results: Results) -> bool:
+    """Whether the run is of one program, which is compared with nothing."""
+    rows = results.rows
+    return len(rows) == 1 and rows[0].status == "unchecked" and bool(sampled_programs(results))
+
+
 def hottest(row: Row, most: int, least_share: float) -> list[Hotspot]:
     hot = row.breakdown.hot if row.breakdown else ()
     return [part for part in hot[:most] if (part.wall_share or 0) >= least_share]
 
 
-def name_of(part: Hotspot) -> str:
-    """A loop with a source line goes by its function, since its place tells it apart."""
-    if part.kind == "rest":
-        return f"{part.name}, outside loops"
-    return (
-        part.where.function if part.kind == "loop" and part.where and part.where.line else part.name
-    )
+def name_of(part: Hotspot, longest: int = 200) -> str:
+    """A loop with a source line goes by its function, since its place tells it apart.
+
+    A name that is too long first loses its template arguments, and then its namespaces.
+    """
+    has_line = part.kind == "loop" and part.where and part.where.line
+    name = _LIBRARY.sub(r"\1\3", part.where.function if has_line and part.where else part.name)
+    ending = ", outside loops" * (part.kind == "rest")
+    if len(name + ending) > longest:
+        name = re.sub(r"<.*>", "<>", name)
+    while len(name + ending) > longest and "::" in name:
+        name = name.partition("::")[2]
+    return shorten(name, longest - len(ending)) + ending
 
 
 def place_of(part: Hotspot) -> str:
-    if not (where := part.where) or not where.file:
-        return ""
-    return Path(where.file).name + f":{where.line}" * bool(where.line)
+    """Its file and line, or else its library."""
+    if (where := part.where) and where.file:
+        return Path(where.file).name + f":{where.line}" * bool(where.line)
+    return found[2] if (found := _LIBRARY.fullmatch(part.name)) else ""
+
+
+def others(row: Row, shown: Sequence[Hotspot]) -> float:
+    """The share of the run that the program's other loops and functions take."""
+    assert row.breakdown and row.breakdown.profile
+    own = row.breakdown
+    code = sum(
+        part.share.value for part in own.functions if part.share and part.name not in _NOT_CODE
+    )
+    left = code - sum(part.share.value for part in shown if part.share)
+    unshown = [part for part in own.hot if part not in shown]
+    left -= sum(part.share.value for part in unshown if part.share)
+    length = run_length(row.breakdown.profile, row.point.cpus)[1]
+    spread_out = max(0, left) * own.samples / row.point.cpus / max(length, 1)
+    return spread_out + sum(part.wall_share or 0 for part in unshown)
 
 
 def gflops_of(part: Hotspot) -> str:
@@ -82,7 +117,6 @@ def findings(row: Row) -> list[str]:
     uses = {
         "waiting in OpenMP": balance.openmp,
         "in MPI calls": balance.mpi,
-        "starting and ending MPI": balance.mpi_start,
         "in the operating system": balance.system,
     }
     if spent := [
@@ -93,11 +127,12 @@ def findings(row: Row) -> list[str]:
         if imbalance and imbalance >= 2 * _WORTH_SAYING:
             more = percent(1 / (1 - imbalance) - 1)
             found.append(f"The busiest {worker} works {more} longer than the average {worker}.")
-    if (idle := 1 - (row.measured.cpus_busy or 1)) >= 5 * _WORTH_SAYING:
-        found.append(
-            f"For at least {percent(idle)} of the run the program is not on a CPU. It sleeps, or "
-            "waits for files or for other programs."
+    if balance.asleep >= 2 * _WORTH_SAYING:
+        uses_mpi = MPI_START in row.breakdown.profile.functions
+        what = (
+            "starts and ends MPI, or sleeps" if uses_mpi else "sleeps, or waits for input or output"
         )
+        found.append(f"For {percent(balance.asleep)} of the run, the program {what}.")
     return found
 
 
@@ -109,6 +144,17 @@ def limits(row: Row) -> list[str]:
         found.append(
             f"The run gave only {counted(row.breakdown.samples, 'sample')}, so the shares and "
             "rates are rough. Give the program more work."
+        )
+    _, length = run_length(row.breakdown.profile, row.point.cpus)
+    sampling = row.breakdown.profile.sampling
+    if (
+        sampling
+        and sampling.wall_seconds > _MUCH_LONGER * length * sampling.period + _START_SECONDS
+    ):
+        found.append(
+            f"The samples cover only {percent(length * sampling.period / sampling.wall_seconds)} "
+            "of the wall time. In the rest, the program waited, perhaps for a CPU that other "
+            "programs were using. The loops' shares and rates leave that time out."
         )
     return list(dict.fromkeys(found))
 
