@@ -139,7 +139,8 @@ def main():
         hashes = tuple(git(folder, "rev-list", "--reverse", "main").split())
         workspace = Workspace(folder)
         if options.prepare:
-            return prepare(workspace, hashes)
+            prepare(workspace, hashes)
+            return
         if options.busy:
             neighbour = subprocess.Popen(
                 [sys.executable, "-c", f"import os\nwhile os.getppid() == {os.getpid()}: pass"]

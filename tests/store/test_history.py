@@ -84,3 +84,13 @@ def test_prune_asks_first_and_keeps_what_the_last_runs_use(lab, monkeypatch):
     assert CliRunner().invoke(prune, ["e", "--keep", "2"], input="y\n").exit_code == 0
     assert (list(lab.table(file="history").run), len(lab.records())) == ([2, 2, 3, 3], 3)
     assert lab.run().time_s.equals(last.time_s)
+
+
+def test_the_history_is_read_without_summarising_again(lab, monkeypatch):
+    stored(lab, outcome(parameters={"seed": 2**63 + 1}))
+    assert not (lab.workspace.results / "e" / "history.html").exists()
+    stored(lab, outcome(times=[2.0]))
+    monkeypatch.setattr(history, "read_record", None)
+    found = rooflab.Lab(lab.root).history("e")
+    assert (list(found.time_s), found.seed[0]) == ([1, 2], 2**63 + 1)
+    assert (lab.workspace.results / "e" / "history.html").exists()

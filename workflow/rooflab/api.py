@@ -129,9 +129,9 @@ class Lab:
     def history(self, name: str) -> pd.DataFrame:
         """The summaries of all runs, the oldest first, with `run`, `started` and `commit`."""
         require_experiment_name(name, Location("name"))
-        if not (paths := self._store.run_paths(name)):
+        if not self._store.run_paths(name):
             raise RooflabError(f"the store has no run of '{name}'.")
-        return history_table(paths)
+        return history_table(self._workspace, name)
 
 
 def _run_steps(root: Path, name: str, fresh: bool, page: bool) -> None:

@@ -16,6 +16,7 @@ from rooflab.analysis.profile import ActivityShare, AmdahlCheck, Breakdown
 from rooflab.analysis.projection import Projection
 from rooflab.analysis.roofline import RoofPosition
 from rooflab.analysis.scaling import ScalingPoint, ScalingSeries
+from rooflab.analysis.trends import Trend
 from rooflab.core.point import Point
 from rooflab.core.statistics import Estimate
 from rooflab.engine.comparison import Comparison
@@ -272,6 +273,7 @@ class Results:
     """Only of the few problems that the page shows."""
     shifts: tuple[str, ...] = ()
     """Paragraphs on how the limit moves from one variant to the next."""
+    revisions: tuple[Trend, ...] = ()
 
     def row(self, point: Point) -> Row:
         return self._by_point[point]

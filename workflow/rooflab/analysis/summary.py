@@ -20,6 +20,7 @@ from rooflab.analysis.roofline import across_nodes
 from rooflab.analysis.rows import row_of
 from rooflab.analysis.scaling import study_scaling
 from rooflab.analysis.shifts import shifts_of
+from rooflab.analysis.trends import revision_trends
 from rooflab.analysis.variants import variant_summaries
 from rooflab.core.groups import grouped
 from rooflab.core.point import namer
@@ -111,6 +112,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         searches=_study_searches(run, winners),
         shifts=() if rows_only else shifts_of(rows),
         scaling=series,
+        revisions=() if rows_only else revision_trends(run),
         activities=largest_activities(run.source.activities if run.source else ()),
         modelled=study_models(run, run.model, rows) if run.model and not rows_only else None,
     )

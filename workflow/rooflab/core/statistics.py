@@ -54,7 +54,7 @@ def median_estimate(times: Sequence[float]) -> Estimate:
     if rank := _median_rank(count):
         return Estimate(median(ordered), ordered[rank - 1], ordered[-rank])
     logs = np.log(ordered)
-    arm = _student(_MEDIAN_LEVEL, count - 1) * math.sqrt(_variance(logs) / count)
+    arm = student(_MEDIAN_LEVEL, count - 1) * math.sqrt(_variance(logs) / count)
     centre = math.fsum(logs) / count
     low, high = _exp(centre - arm), _exp(centre + arm)
     return Estimate(median(ordered), min(low, ordered[0]), max(high, ordered[-1]))
@@ -82,7 +82,7 @@ def ratio_estimates(
             low, high = difference(rank - 1), difference(m * n - rank)
         else:
             freedom = m + n - 2 if m == n else min(m, n) - 1
-            arm = _student(level, freedom) * math.sqrt(_variance(a) / m + _variance(b) / n)
+            arm = student(level, freedom) * math.sqrt(_variance(a) / m + _variance(b) / n)
             centre = math.fsum(a) / m - math.fsum(b) / n
             low, high = min(centre - arm, a[0] - b[-1]), max(centre + arm, a[-1] - b[0])
         found.append(Estimate(value, min(_exp(low), value), max(_exp(high), value)))
@@ -102,7 +102,7 @@ def paired_estimates(logs: Sequence[float], levels: Sequence[float]) -> list[Est
         if rank := _signed_rank(count, level):
             low, high = means[rank - 1], means[-rank]
         else:
-            arm = _student(level, count - 1) * math.sqrt(_variance(values) / count)
+            arm = student(level, count - 1) * math.sqrt(_variance(values) / count)
             centre = math.fsum(values) / count
             low, high = min(centre - arm, values[0]), max(centre + arm, values[-1])
         found.append(Estimate(_exp(value), _exp(low), _exp(high)))
@@ -183,7 +183,7 @@ def _normal(level: float) -> float:
 
 
 @cache
-def _student(level: float, freedom: int) -> float:
+def student(level: float, freedom: int) -> float:
     from scipy.special import stdtrit  # Slow to import, and seldom needed.
 
     return float(stdtrit(freedom, (1 + level) / 2))

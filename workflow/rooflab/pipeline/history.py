@@ -1,21 +1,33 @@
-"""The summaries of all runs of an experiment, as a DataFrame and as `history.csv`."""
+"""All runs of an experiment: as a DataFrame, as `history.csv` and as `history.html`.
 
+Summarising a run takes tens of milliseconds, so the rows of each are kept in the work folder.
+"""
+
+import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from rooflab.analysis.ranking import records_of
+from rooflab.analysis.results import Results
 from rooflab.analysis.summary import summarize
+from rooflab.analysis.trends import RunTimes, machine_histories, revision_trends, times_of
 from rooflab.core.columns import giving_way
 from rooflab.core.files import read_cached, write_atomically, write_json
 from rooflab.core.workspace import Workspace, own_code
 from rooflab.report.tables.folder import csv_text, table
+from rooflab.report.tables.points import frame_of
 from rooflab.store.records import RunRecord
 from rooflab.store.store import DamagedRecord, Store, read_record
 
 _COLUMNS = ("run", "started", "commit")
+_MOST_RUNS = 1000
+"""The page shows this many of the last runs."""
 _log = logging.getLogger(__name__)
 
 
@@ -28,44 +40,134 @@ class _Written:
     columns: list[str]
     size: int
     code: str
+    times: list[RunTimes]
 
 
-def history_table(paths: Mapping[int, Path]) -> pd.DataFrame:
-    """One row for each point of each run. A damaged run is left out, with a warning."""
-    summaries, labels = [], []
-    for number, path in paths.items():
-        try:
-            run = read_record(path, RunRecord)
-        except DamagedRecord as error:
-            _log.warning("%s It is left out of the history.", error)
-            continue
-        summary = table(summarize(replace(run, project=()), rows_only=True), "summary")
-        assert summary is not None
-        started = pd.Timestamp(int(run.started or run.created), unit="s", tz="UTC")
-        summaries.append(summary)
-        labels += [(number, started, run.provenance.commit)] * len(summary)
-    points = pd.concat(summaries, ignore_index=True) if summaries else pd.DataFrame()
-    runs = pd.DataFrame(labels, columns=giving_way(_COLUMNS, list(points.columns)))
-    return pd.concat([runs, points], axis="columns")
+@dataclass(frozen=True)
+class _Summary:
+    stamp: list[object]
+    """Of the run's file, and of the code that summarised it."""
+    started: int
+    commits: list[str | None]
+    rows: list[dict[str, Any]]
 
 
-def write_history(workspace: Workspace, name: str) -> None:
+class _History:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.paths = Store(workspace.store).run_paths(name)
+        self._folder = workspace.work_file(name, "history").with_suffix("")
+        self._runs: dict[int, RunRecord | None] = {}
+        self._times: dict[int, RunTimes] = {}
+
+    def add_last(self, run: RunRecord, results: Results) -> None:
+        """It has just been summarised, so that need not be done again."""
+        self._keep(max(self.paths), run, results)
+
+    def table(self, numbers: Iterable[int]) -> pd.DataFrame:
+        """One row for each point of each run. A damaged run is left out, with a warning."""
+        found = {number: summary for number in numbers if (summary := self._summary(number))}
+        points = frame_of([row for summary in found.values() for row in summary.rows])
+        labels = [
+            (number, started, commit)
+            for number, summary in found.items()
+            for started in [pd.Timestamp(summary.started, unit="s", tz="UTC")]
+            for commit in summary.commits
+        ]
+        runs = pd.DataFrame(labels, columns=giving_way(_COLUMNS, list(points.columns)))
+        return pd.concat([runs, points], axis="columns")
+
+    def times(self, number: int) -> RunTimes | None:
+        if number not in self._times and (run := self.run(number)):
+            self._times[number] = times_of(run, number)
+        return self._times.get(number)
+
+    def run(self, number: int) -> RunRecord | None:
+        """Only the one that was read last is held, since a run may be large."""
+        if number not in self._runs:
+            try:
+                self._runs = {number: read_record(self.paths[number], RunRecord)}
+            except DamagedRecord as error:
+                _log.warning("%s It is left out of the history.", error)
+                self._runs = {number: None}
+        return self._runs[number]
+
+    def forget_deleted(self) -> None:
+        for file in self._folder.glob("[0-9]*.json"):
+            if int(file.stem) not in self.paths:
+                file.unlink()
+
+    def _summary(self, number: int) -> _Summary | None:
+        with suppress(OSError, ValueError, TypeError):
+            # This module's JSON, unlike msgspec's, keeps an infinite value.
+            kept = _Summary(**json.loads((self._folder / f"{number}.json").read_bytes()))
+            if kept.stamp == self._stamp(number):
+                return kept
+        if (run := self.run(number)) is None:
+            return None
+        return self._keep(number, run, summarize(replace(run, project=()), rows_only=True))
+
+    def _keep(self, number: int, run: RunRecord, results: Results) -> _Summary:
+        frame, revisions = table(results, "summary"), run.provenance.revisions
+        assert frame is not None
+        names = (row.point.revision or "" for row in results.rows)
+        commits = [revisions[n].hash if n in revisions else run.provenance.commit for n in names]
+        started = int(run.started or run.created)
+        summary = _Summary(self._stamp(number), started, commits, records_of(frame))
+        self._times[number] = times_of(run, number)
+        with suppress(OSError):  # The workspace may be somebody else's.
+            write_atomically(self._folder / f"{number}.json", json.dumps(vars(summary)))
+        return summary
+
+    def _stamp(self, number: int) -> list[object]:
+        found = self.paths[number].stat()
+        return [found.st_mtime_ns, found.st_size, own_code()]
+
+
+def history_table(workspace: Workspace, name: str) -> pd.DataFrame:
+    history = _History(workspace, name)
+    return history.table(history.paths)
+
+
+def write_history(
+    workspace: Workspace, name: str, last: tuple[RunRecord, Results] | None = None
+) -> None:
+    """`last` is the last run with its results, if the caller has them."""
     file, stamp = workspace.results / name / "history.csv", workspace.work_file(name, "history")
-    paths = Store(workspace.store).run_paths(name)
-    runs = {number: path.stat().st_mtime_ns for number, path in paths.items()}
-    written, columns = read_cached(stamp, _Written), None
+    history = _History(workspace, name)
+    if last:
+        history.add_last(*last)
+    runs = {number: path.stat().st_mtime_ns for number, path in history.paths.items()}
+    written, columns, known = read_cached(stamp, _Written), None, dict[int, RunTimes]()
     if (
         written
         and file.is_file()
         and (written.size, written.code) == (file.stat().st_size, own_code())
         and list(written.runs.items()) == list(runs.items())[: len(written.runs)]
     ):
-        new = history_table({n: path for n, path in paths.items() if n not in written.runs})
-        columns = _append(file, written.columns, new)
+        new = history.table(number for number in runs if number not in written.runs)
+        columns, known = _append(file, written.columns, new), {t.number: t for t in written.times}
     if columns is None:
-        write_atomically(file, csv_text(whole := history_table(paths)))
+        write_atomically(file, csv_text(whole := history.table(runs)))
         columns = list(whole.columns)
-    write_json(stamp, _Written(runs, columns, file.stat().st_size, own_code()))
+        history.forget_deleted()
+    times = [t for n in list(runs)[-_MOST_RUNS:] if (t := known.get(n) or history.times(n))]
+    write_json(stamp, _Written(runs, columns, file.stat().st_size, own_code(), times))
+    newest = last[0] if last else history.run(max(runs)) if runs else None
+    _write_page(file.with_suffix(".html"), name, times, len(runs), newest)
+
+
+def _write_page(
+    file: Path, name: str, times: list[RunTimes], runs: int, last: RunRecord | None
+) -> None:
+    """A first run has no history, unless it sweeps revisions."""
+    revisions = revision_trends(last) if last else ()
+    if len(times) < 2 and not revisions:
+        file.unlink(missing_ok=True)
+        return
+    from rooflab.report.pages import history_page
+
+    machines = machine_histories(times) if len(times) > 1 else []
+    write_atomically(file, history_page(name, runs, machines, revisions))
 
 
 def _append(file: Path, columns: list[str], new: pd.DataFrame) -> list[str] | None:

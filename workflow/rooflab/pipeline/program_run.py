@@ -252,7 +252,7 @@ def _own_files(workspace: Workspace) -> Path:
 
 
 def _file_names() -> list[str]:
-    names = ["report.html", "history.csv", "setup.json", *OTHER_FILES]
+    names = ["report.html", "history.csv", "history.html", "setup.json", *OTHER_FILES]
     names += ["experiment.yaml", "output.txt", "input.txt", *(f"{name}.csv" for name in TABLES)]
     return names + [f"{name}.{suffix}" for name in FIGURES for suffix in ("svg", "pdf", "png")]
 

@@ -19,7 +19,7 @@ def aggregate(workspace: Workspace, name: str) -> None:
     results, folder = summarize(run), workspace.results / name
     _replace_files(folder, data_files(results))
     write_atomically(folder / "setup.json", setup_json(run))
-    write_history(workspace, name)
+    write_history(workspace, name, (run, results))
     write_json(workspace.work_file(name, "headline"), results.headline)
     write_json(workspace.work_file(name, "results"), results)
 
@@ -43,7 +43,7 @@ def report(workspace: Workspace, name: str) -> None:
 
     results, folder = handed_over(workspace, name, "results", Results), workspace.results / name
     figures = {path.stem: path.read_bytes() for path in folder.glob("*.svg")}
-    files = sorted(path.name for path in folder.glob("[!.]*.*") if path.suffix != ".html")
+    files = sorted(path.name for path in folder.glob("[!.]*.*") if path.name != "report.html")
     write_atomically(folder / "report.html", report_page(results, figures, files, has_index=True))
 
 

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rooflab.analysis.changes import FAILING, KINDS, Change, Diff, Finding
+from rooflab.analysis.trends import time_ratio
 from rooflab.core.errors import shorten
 from rooflab.core.git import Commit
 from rooflab.core.groups import grouped
-from rooflab.core.statistics import Estimate
 from rooflab.core.units import show_seconds
 from rooflab.report.terminal import gist, print_table, say
+from rooflab.report.trend_chart import time_change
 from rooflab.report.wording import counted, percent
 
 _HEADER = ("Point", "Old", "New", "Change in time (95%)", "Verdict")
@@ -67,14 +68,6 @@ def _sides(diff: Diff) -> str:
     return f"from {old} to {new}"
 
 
-def time_change(speedup: Estimate) -> str:
-    """As in `+3.1% (+2.4% to +3.8%)`."""
-    value, low, high = (
-        each and f"{1 / each - 1:+.1%}" for each in (speedup.value, speedup.high, speedup.low)
-    )
-    return f"{value} ({low} to {high})" if low and high and low != high else str(value)
-
-
 def _rows(diff: Diff) -> list[tuple[str, ...]]:
     """If there are many points, those that are the same are only counted."""
     shown = sorted(diff.changes, key=lambda change: (KINDS.index(change.kind), -change.slowdown))
@@ -86,7 +79,7 @@ def _rows(diff: Diff) -> list[tuple[str, ...]]:
 def _row(change: Change) -> tuple[str, ...]:
     sides = zip(change.seconds, (change.old, change.new), strict=True)
     times = (show_seconds(seconds) if seconds else side.status for seconds, side in sides)
-    found = time_change(change.comparison.speedup) if change.comparison else ""
+    found = time_change(time_ratio(change.comparison)) if change.comparison else ""
     found = "identical code" if change.is_identical else found
     return shorten(change.label, 200), *times, found, change.kind
 
@@ -147,7 +140,9 @@ def _conclusion(diffs: Sequence[Diff]) -> str:
 def print_step(old: Commit, new: Commit, change: Change) -> None:
     found = f"skipped. {_failure(change)}"
     if change.comparison:
-        found = "identical code" if change.is_identical else time_change(change.comparison.speedup)
+        found = (
+            "identical code" if change.is_identical else time_change(time_ratio(change.comparison))
+        )
     say(f"{change.label}: from {old.short} to {new.short}: {found}")
 
 
@@ -170,7 +165,7 @@ def print_finding(finding: Finding) -> None:
             )
     if culprit := finding.culprit:
         assert confirmation and confirmation.comparison
-        found = time_change(confirmation.comparison.speedup)
+        found = time_change(time_ratio(confirmation.comparison))
         say(f"Against its parent, this commit changes the time by {found}:")
         say(f"{culprit.hash} {culprit.subject}")
         return

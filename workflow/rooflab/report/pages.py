@@ -14,10 +14,11 @@ import jinja2
 from markupsafe import Markup
 
 from rooflab.analysis.results import Headline, Results, Row
+from rooflab.analysis.trends import MOST_TRENDS, MachineHistory, Trend
 from rooflab.core.groups import grouped
 from rooflab.core.point import Point, namer, varying_axes
 from rooflab.core.units import peak_unit, show_bytes, show_rate, show_seconds
-from rooflab.report import program_text, svg, winner_words, wording
+from rooflab.report import program_text, svg, trend_chart, winner_words, wording
 from rooflab.report.flame_graph import flame_boxes
 from rooflab.report.points_table import cells, point_columns
 from rooflab.report.series import representatives, shown_series
@@ -61,11 +62,19 @@ def report_page(
         messages=messages,
         findings=findings,
         figures=figures,
+        revisions=results.revisions,
         answers=_answers(results),
         programs=program_text.sampled_programs(results),
         tools=sorted({tool for build in results.run.builds.values() for tool in build.tools}),
         flags=list(dict.fromkeys(row.point.flags for row in results.rows if row.point.flags)),
     )
+
+
+def history_page(
+    name: str, runs: int, machines: Sequence[MachineHistory], revisions: Sequence[Trend]
+) -> str:
+    page = _template("history.html")
+    return page.render(name=name, runs=runs, machines=machines, revisions=revisions)
 
 
 def index_page(headlines: Sequence[Headline]) -> str:
@@ -159,6 +168,8 @@ def _template(name: str) -> jinja2.Template:
         openmp=OPENMP,
         program=program_text,
         flame_boxes=flame_boxes,
+        trend_chart=trend_chart,
+        most_trends=MOST_TRENDS,
         most_rows=_MOST_ROWS,
     )
     environment.filters |= {name: getattr(wording, name) for name in _WORDING} | {

@@ -1,0 +1,75 @@
+"""The geometry of a trend's chart. It is plain SVG, since Matplotlib would slow every run."""
+
+import json
+import math
+import time
+from dataclasses import dataclass
+
+from rooflab.analysis.trends import Mark, Trend
+from rooflab.core.errors import shorten
+from rooflab.core.statistics import Estimate
+from rooflab.core.units import show_seconds
+
+WIDTH, HEIGHT = 900, 190
+LEFT, RIGHT, TOP, BOTTOM = 70, 850, 22, 150
+_LEAST_SPAN = 0.1
+"""Of the vertical axis, as a logarithm. A narrower one would make noise look like a change."""
+_MOST_TICKS = 7
+
+
+@dataclass(frozen=True)
+class Chart:
+    line: str
+    dots: str
+    failed: list[float]
+    changes: list[tuple[float, Mark]]
+    times: list[tuple[float, str]]
+    ticks: list[tuple[float, str, str]]
+    tips: str
+    """What the page's script shows when the pointer is near a mark."""
+
+
+def chart_of(trend: Trend) -> Chart:
+    """Marks are evenly spaced, in their order. The vertical axis is logarithmic."""
+    marks, last = trend.marks, len(trend.marks) - 1
+    logs = [math.log(mark.seconds) for mark in marks if mark.seconds] or [0]
+    middle, span = (max(logs) + min(logs)) / 2, max(1.15 * (max(logs) - min(logs)), _LEAST_SPAN)
+    xs = [
+        round(LEFT + 20 + (RIGHT - LEFT - 20) * (i / last if last else 0.5), 1)
+        for i in range(last + 1)
+    ]
+
+    def height(seconds: float | None) -> float:
+        share = (math.log(seconds) - middle) / span if seconds else -0.5
+        return round((TOP + BOTTOM) / 2 - share * (BOTTOM - TOP), 1)
+
+    placed = list(zip(xs, marks, strict=True))
+    points = [f"{x} {height(mark.seconds)}" for x, mark in placed if mark.seconds]
+    levels = [math.exp(middle + side * 0.42 * span) for side in (-1, 0, 1)] if points else []
+    step = max(1, math.ceil(last / (_MOST_TICKS - 1)))
+    return Chart(
+        line=" ".join(points),
+        dots="".join(f"M{point}h0" for point in points),
+        failed=[x for x, mark in placed if not mark.seconds],
+        changes=[(x, mark) for x, mark in placed if mark.change],
+        times=[(height(seconds), show_seconds(seconds)) for seconds in levels],
+        ticks=[(x, shorten(mark.name, 16), _day(mark)) for x, mark in placed[::-step]],
+        tips=json.dumps([(x, height(mark.seconds), 0, _tip(mark)) for x, mark in placed]),
+    )
+
+
+def time_change(ratio: Estimate) -> str:
+    """The new time over the old, as in `+3.1% (+2.4% to +3.8%)`."""
+    value, low, high = (
+        each and f"{each - 1:+.1%}" for each in (ratio.value, ratio.low, ratio.high)
+    )
+    return f"{value} ({low} to {high})" if low and high and low != high else str(value)
+
+
+def _day(mark: Mark) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(mark.date)) if mark.date else ""
+
+
+def _tip(mark: Mark) -> str:
+    facts = (mark.seconds and show_seconds(mark.seconds), _day(mark), shorten(mark.about, 80))
+    return f"{mark.name}\n{', '.join(str(fact) for fact in facts if fact)}"
