@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from statistics import median
 
@@ -28,7 +29,7 @@ class Peers:
     def __init__(self, folder, name, kernel, variants, tools):
         """`tools` is the folder of compare.py."""
         sys.path.append(tools)
-        self._folder, self._name = folder, name
+        self._folder, self._name, self._calls = folder, name, {}
         self._cpus = sorted(os.sched_getaffinity(0))[: kernel.threads]
         sizes = [f"-DKERNEL={name}", f"-DSIZE={kernel.size}", f"-DOUTPUTS={kernel.outputs}"]
         for tool, flags in (("google", ["-DGOOGLE"]), ("plain", [])):
@@ -53,7 +54,7 @@ class Peers:
         )
         return done.stdout
 
-    def google(self, variant, threshold, seconds, _call_seconds):
+    def google(self, variant, threshold, seconds):
         from gbench.report import get_difference_report
 
         # It aims at 1.4 times its least time, after shorter runs that find the number of calls.
@@ -67,8 +68,19 @@ class Peers:
         slowdown = 1 + report["kernel/real_time_median"]["measurements"][0]["time"]
         return verdict(report["kernel/real_time"]["utest"]["time_pvalue"], slowdown, threshold)
 
-    def hyperfine(self, variant, threshold, seconds, call_seconds):
-        calls = max(round(seconds / 2 / REPETITIONS / call_seconds), 1)
+    def _calls_in(self, seconds):
+        """How many calls make a run of about that long, under the present load."""
+        calls = 1
+        while seconds not in self._calls:
+            start = time.perf_counter()
+            self._run(f"./{self._name}-plain-base", calls)
+            if (took := time.perf_counter() - start) > seconds / 2:
+                self._calls[seconds] = max(round(calls * seconds / took), 1)
+            calls *= 2
+        return self._calls[seconds]
+
+    def hyperfine(self, variant, threshold, seconds):
+        calls = self._calls_in(seconds / 2 / REPETITIONS)
         commands = [f"./{self._name}-plain-{v} {calls}" for v in ("base", variant)]
         self._run("hyperfine", "-N", "--runs", REPETITIONS, "--export-json", "h.json", *commands)
         old, new = (

@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -110,20 +111,17 @@ def measure(folder, name, question, label, options, peers):
     base, other = (point for point in plan.points if point.variant in ("base", variant))
     with Evaluator(workspace, plan) as evaluator:
         evaluator.check([base, other])
-        calls = []
 
         def trial():
             found = evaluator.run(Batch([base, other], race=str(time.time())))[other]
             if found.failed or found.timing.program:
                 sys.exit(f"{label}: the two were not timed against each other. {found.check}")
-            calls.extend(found.timing.times)
             return found.comparison.verdict
 
         count = options.equal if variant == "twin" and options.equal else options.trials
         seconds = report(f"{label} rooflab", variant, count, trial)
     for tool in (peers.google, peers.hyperfine) if peers else ():
-        given = variant, threshold, seconds, sorted(calls)[len(calls) // 2]
-        peer_trial = lambda tool=tool, given=given: tool(*given)  # noqa: E731
+        peer_trial = partial(tool, variant, threshold, seconds)
         report(f"{label} {tool.__name__}", variant, options.peer_trials, peer_trial)
 
 

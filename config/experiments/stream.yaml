@@ -17,4 +17,4 @@ sweep:
       - threads * L2 * 3 // 24
       - min(4 * L3, (cores + 2) * 2**26) // 24
 where: (variant == "serial") == (threads == 1)
-measure: {budget: 0.3 s}
+measure: {budget: 0.15 s}

@@ -67,7 +67,9 @@ def test_skipping_filled_outputs_is_wrong_under_other_settings_too(lab, settings
 def test_a_verdict_on_timed_calls_follows_the_tolerance_and_spares_what_it_can(lab):
     timings = []
     for rtol, status in ((1e-6, "ok"), (1e-12, "wrong"), (1e-7, "ok")):
-        twice(lab, {"plain": TWICE, "uneven": UNEVEN}, {"tolerance": {"rtol": rtol, "atol": 0}})
+        tolerance = {"tolerance": {"rtol": rtol, "atol": 0}}
+        apart = [{"variant": "plain", "n": 99}, {"variant": "uneven"}]  # Rivals are timed together.
+        twice(lab, {"plain": TWICE, "uneven": UNEVEN}, tolerance, sweep=apart)
         assert list(lab.run().status) == ["ok", status]
         timings.append(lab.store.run("e").outcomes[0].timing)
     assert timings[0] == timings[1] == timings[2]

@@ -49,6 +49,11 @@ class Progress:
         self._title, self._started = title, time.monotonic()
         self._next = self._started + _EVERY_SECONDS
 
+    @property
+    def is_due(self) -> bool:
+        """Whether an update would be shown now."""
+        return time.monotonic() >= self._next
+
     def update(self, text: str, share: float | None = None) -> None:
         """`share` is how much of the step's work is done, from 0 to 1."""
         if (now := time.monotonic()) >= self._next and not _is_muted.get():

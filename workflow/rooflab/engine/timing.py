@@ -196,6 +196,8 @@ class Timer:
 
     def _show_progress(self, rounds: Mapping[Point, _Rounds]) -> None:
         """Most points stop after about twice the fewest rounds, and a pilot costs about two."""
+        if not self._progress.is_due:
+            return
         usual = self._plan.policy.repetitions or 2 * FEWEST
         begun = sum(
             min((len(own.samples) + 2) / (usual + 2), 0.95)
