@@ -42,7 +42,7 @@ def with_turns(
     if schedule.decoy or call <= 0 or len(group) < 2:
         return schedule
     warm_up = 1 if schedule.on_new_inputs else warm_up  # Each call is given warm arrays anyway.
-    seconds = max(_SECONDS_IF_FAR, pilot.start_seconds / 4)
+    seconds = max(_SECONDS_IF_FAR, pilot.start_seconds / 8)
     if any(o is not pilot and call / _CLOSE < o.later_seconds < call * _CLOSE for o in group):
         finer = math.sqrt(max(MeasurePolicy.threshold / policy.threshold, 1))
         wanted = finer * max(_SECONDS_IF_CLOSE, 2 * pilot.start_seconds)
