@@ -1,14 +1,16 @@
 """How often the 95% intervals hold the true value, on simulated noise, with the stopping rule on."""
 
+import argparse
+
 import numpy as np
 
 from rooflab.engine.comparison import DIFFERENT, compare, timed_in_rounds
-from rooflab.engine.stopping import stop_reasons
+from rooflab.engine.stopping import MOST_IF_OPEN, stop_reasons
 from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.timings import Sample
 
 TRIALS = 2000
-LONGEST = 1000
+LONGEST = MOST_IF_OPEN
 # Each has its median at 1.
 NOISES = {
     "log-normal 1%": lambda rng, n: rng.lognormal(0, 0.01, n),
@@ -55,10 +57,13 @@ def coverage(noise, policy, trials=TRIALS):
 
 
 def main():
-    print(f"{TRIALS} trials each\nnoise           policy      time  speed-up  false verdicts")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=TRIALS)
+    trials = parser.parse_args().trials
+    print(f"{trials} trials each\nnoise           policy      time  speed-up  false verdicts")
     for policy_name, policy in POLICIES.items():
         for name, noise in NOISES.items():
-            time, speedup, false = coverage(noise, policy)
+            time, speedup, false = coverage(noise, policy, trials)
             print(f"{name:15} {policy_name:9} {time:6.1%} {speedup:9.1%} {false:15.2%}")
 
 

@@ -24,6 +24,7 @@ K = TypeVar("K", bound=Hashable)
 
 MEMORY_SHARE = 0.5
 """Of the machine's memory, for the processes of one party."""
+_PATIENCE, _LEAST_PATIENCE_SECONDS = 20, 15
 _LARGEST_PARTY = 16
 """In a larger one, the batches of two points would lie too far apart."""
 
@@ -88,7 +89,10 @@ def _invocation(own: Entrant, output: Scratch) -> Invocation:
     words = own.workload.timing_arguments(
         own.cache, output, schedule, own.verifier.checksum, turns=schedule.turns
     )
-    return Invocation((*runner.program, *words), runner.limits, runner.env, runner.cwd, runner.cpus)
+    # A process may wait for ever on a lock that a stopped rival holds.
+    patience = _LEAST_PATIENCE_SECONDS + _PATIENCE * schedule.pilot_seconds
+    limits = replace(runner.limits, seconds=min(runner.limits.seconds, patience))
+    return Invocation((*runner.program, *words), limits, runner.env, runner.cwd, runner.cpus)
 
 
 def _outcome(own: Entrant, output: Scratch, finished: Finished) -> Sample | PointFailure:

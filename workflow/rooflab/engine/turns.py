@@ -38,12 +38,14 @@ def with_turns(
 
     Calls that are slow beside the start of a process get no turns: whole runs pair them as well.
     """
-    call = pilot.later_seconds
+    # A kernel that keeps its answer takes far longer on new inputs than on repeated ones.
+    call = pilot.later_seconds * (max(schedule.ratio, 1) if schedule.on_new_inputs else 1)
     if schedule.decoy or call <= 0 or len(group) < 2:
         return schedule
     warm_up = 1 if schedule.on_new_inputs else warm_up  # Each call is given warm arrays anyway.
     seconds = max(_SECONDS_IF_FAR, pilot.start_seconds / 8)
-    if any(o is not pilot and call / _CLOSE < o.later_seconds < call * _CLOSE for o in group):
+    ratios = (other.later_seconds / pilot.later_seconds for other in group if other is not pilot)
+    if any(1 / _CLOSE < ratio < _CLOSE for ratio in ratios):
         finer = math.sqrt(max(MeasurePolicy.threshold / policy.threshold, 1))
         wanted = finer * max(_SECONDS_IF_CLOSE, 2 * pilot.start_seconds)
         seconds = max(seconds, min(wanted, policy.budget / _ROUNDS_IN_BUDGET))
@@ -52,4 +54,5 @@ def with_turns(
     turns = min(turns, _MOST_TURNS_IF_NEW if schedule.on_new_inputs else _MOST_TURNS)
     if turns < 2:
         return schedule
-    return replace(schedule, turns=turns, turn_warm_up=warm_up, peak_bytes=pilot.peak_bytes)
+    schedule = replace(schedule, peak_bytes=pilot.peak_bytes, pilot_seconds=pilot.wall_seconds)
+    return replace(schedule, turns=turns, turn_warm_up=warm_up)

@@ -21,7 +21,8 @@ from rooflab.importers.nsight_compute import on_volta
 from rooflab.spec.baseline import find_baselines
 from rooflab.spec.layout import Work
 from rooflab.spec.modeling import resolve_model
-from rooflab.spec.objects import Experiment, Hardware, MeasurePolicy
+from rooflab.spec.objects import Experiment, Hardware
+from rooflab.spec.policy import verdict_policy
 from rooflab.spec.scaling import Scaling, require_workers
 from rooflab.spec.scaling_series import named_mode, workers_parameter
 from rooflab.store.counts import Counts
@@ -63,7 +64,7 @@ def imported_run(experiment: Experiment, declared: Hardware | None) -> RunRecord
         name=experiment.name,
         description=experiment.description,
         check=experiment.check,
-        policy=MeasurePolicy(),
+        policy=verdict_policy(experiment.measure),
         machine=Machine("", reading.processor, "", "", "", (), 0, {}, 0),
         declared=declared,
         probe=None,

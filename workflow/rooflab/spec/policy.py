@@ -35,6 +35,11 @@ def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
     return policy
 
 
+def verdict_policy(given: dict[str, Expression]) -> MeasurePolicy:
+    """For imported times, to which only the threshold applies."""
+    return measure_policy({key: given[key] for key in given.keys() & {"threshold"}}, {})
+
+
 def share(written: Expression, scope: Scope, whole: bool = False) -> float:
     """`whole` allows 100%."""
     number = replace(written, text=written.text.removesuffix("%")).number(scope)

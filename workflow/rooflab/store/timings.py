@@ -62,6 +62,7 @@ class Schedule:
     """The fewest untimed calls at the start of each turn."""
     peak_bytes: int = 0
     """The memory of the pilot's process, which tells how many can be alive together."""
+    pilot_seconds: float = 0
 
     @property
     def timed_on(self) -> str:
