@@ -5,13 +5,14 @@ The peers are no dependency: install them anywhere, and name that Python with --
     python -m venv /tmp/peer && /tmp/peer/bin/pip install kernel_tuner scikit-optimize optuna
     python -m benchmarks.search FOLDER --results replays.jsonl --peer /tmp/peer/bin/python
 
-FOLDER holds the spaces, as `search_spaces.py` describes them. The peers' results stay in the file,
-and are not made again. Those of rooflab are made in every run.
+FOLDER holds the spaces, as `search_spaces.py` describes them. Each result is added to the file, so a
+run that is stopped goes on. After a change to the optimiser, delete the lines of rooflab from it.
 """
 
 import argparse
 import json
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -37,6 +38,10 @@ def replays(space, seed):
         for budget in (n for n, own in CONDITIONS if own == noise):
             chosen = min(filter(observed.get, asked[:budget]), key=observed.get)
             yield "rooflab", space.name, budget, noise, seed, space.share(chosen), budget
+
+
+def rows_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def show(frame):
@@ -66,13 +71,14 @@ def main():
     if options.peer:
         job = [options.folder, options.results, str(options.seeds), *options.tuners]
         subprocess.run([options.peer, "-m", "benchmarks.search_peers", *job], check=True)
-    spaces = recorded_spaces(options.folder)
-    rows = [
-        row for space in spaces for seed in range(options.seeds) for row in replays(space, seed)
-    ]
-    if options.results.exists():
-        rows += map(json.loads, options.results.read_text().splitlines())
-    show(pd.DataFrame(rows, columns=COLUMNS))
+    options.results.touch()
+    known = {(row[0], row[1], row[4]) for row in rows_of(options.results)}
+    for seed, space in product(range(options.seeds), recorded_spaces(options.folder)):
+        if ("rooflab", space.name, seed) not in known:
+            lines = [json.dumps(row) + "\n" for row in replays(space, seed)]
+            with options.results.open("a") as file:
+                file.writelines(lines)
+    show(pd.DataFrame(rows_of(options.results), columns=COLUMNS))
 
 
 if __name__ == "__main__":

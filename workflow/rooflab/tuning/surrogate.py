@@ -23,6 +23,9 @@ Floats = NDArray[np.floating[Any]]
 _POSITION, _ALIGNMENT, _OTHER_NUMBER, _OTHER_WORD = 1.0, 0.15, 0.15, 0.4
 _SCALE = 4
 _NOISE = 0.02
+_MARGIN = 0.25
+"""Only a gain beyond this many deviations counts as an improvement. Without it, a search spends
+its budget on the axes that change nothing, since there it is sure to equal its best point."""
 _PRIOR_DEVIATION = 1.2
 """Of the logarithm of each weight."""
 _STEPS, _STEP_SIZE = 2, 0.3
@@ -126,7 +129,7 @@ class Surrogate:
         """
         points = self._embed(keys)
         explained = self._covariance(points, self._known) @ self._whitening.T
-        gain = self._best - explained @ self._white
+        gain = self._best - _MARGIN - explained @ self._white
         left = 2 - np.einsum("ij,ij->i", explained, explained)
         chosen: list[int] = []
         while True:
