@@ -12,6 +12,7 @@ run that is stopped goes on. After a change to the optimiser, delete the lines o
 import argparse
 import json
 import subprocess
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -30,14 +31,17 @@ def replays(space, seed):
     for noise, most in dict(sorted((noise, n) for n, noise in CONDITIONS)).items():
         observed, asked = space.observed(seed, noise), []
 
-        def cost(point, observed=observed, asked=asked):
+        def cost(point, observed=observed, asked=asked, noise=noise):
             asked.append(tuple(point.values()))
+            if not noise and space.share(asked[-1]) == 1:
+                raise StopIteration  # Nothing can change the answer now.
             return observed[asked[-1]]
 
-        rooflab.search(cost, space.axes, where=lambda p: tuple(p.values()) in space.times, budget=most, seed=seed)  # fmt: skip
+        with suppress(StopIteration):
+            rooflab.search(cost, space.axes, where=lambda p: tuple(p.values()) in space.times, budget=most, seed=seed)  # fmt: skip
         for budget in (n for n, own in CONDITIONS if own == noise):
             chosen = min(filter(observed.get, asked[:budget]), key=observed.get)
-            yield "rooflab", space.name, budget, noise, seed, space.share(chosen), budget
+            yield "rooflab", space.name, budget, noise, seed, space.share(chosen), len(asked[:budget])
 
 
 def rows_of(path):
