@@ -41,7 +41,15 @@ def replays(space, seed):
             rooflab.search(cost, space.axes, where=lambda p: tuple(p.values()) in space.times, budget=most, seed=seed)  # fmt: skip
         for budget in (n for n, own in CONDITIONS if own == noise):
             chosen = min(filter(observed.get, asked[:budget]), key=observed.get)
-            yield "rooflab", space.name, budget, noise, seed, space.share(chosen), len(asked[:budget])
+            yield (
+                "rooflab",
+                space.name,
+                budget,
+                noise,
+                seed,
+                space.share(chosen),
+                len(asked[:budget]),
+            )
 
 
 def rows_of(path):

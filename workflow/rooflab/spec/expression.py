@@ -1,6 +1,7 @@
 """Arithmetic over named values. Expressions cannot run code, and cannot run for long."""
 
 import ast
+import copy
 import math
 import operator
 import re
@@ -17,6 +18,7 @@ from rooflab.core.point import Scope
 MAX_LENGTH = 500
 MAX_DEPTH = 50
 MAX_MAGNITUDE = 1e300
+_POWER = "_guarded_power"
 _NUMBERS = frozenset((int, float, bool))
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -147,11 +149,12 @@ class Expression:
     def as_test(self) -> Callable[[Scope], bool]:
         """The same as `holds`, but fast enough on numbers for thousands of tests a step."""
         tree, names = self._tree(), self.names
-        if any(map(_may_grow, ast.walk(tree))):
+        if any(map(_is_sequence, ast.walk(tree))) or names & {_POWER, *FUNCTIONS}:
             return self.holds
         # The tree is only arithmetic, so the compiled code can reach nothing but these functions.
-        code = compile(ast.Expression(tree), "<condition>", "eval")
-        functions = {"__builtins__": {}, **FUNCTIONS}
+        guarded = ast.Expression(_GuardedPowers().visit(copy.deepcopy(tree)))
+        code = compile(ast.fix_missing_locations(guarded), "<condition>", "eval")
+        functions = {"__builtins__": {}, _POWER: _OPERATORS[ast.Pow], **FUNCTIONS}
 
         def test(scope: Scope) -> bool:
             if _NUMBERS.issuperset(map(type, map(scope.get, names))):
@@ -161,7 +164,7 @@ class Expression:
                     pass  # `holds` words the error.
             return self.holds(scope)
 
-        return self.holds if names & FUNCTIONS.keys() else test
+        return test
 
     def _truth(self, tree: ast.expr, scope: Scope) -> bool | None:
         if isinstance(tree, ast.BoolOp):
@@ -213,10 +216,20 @@ def _evaluator() -> Any:
     return evaluator
 
 
-def _may_grow(node: ast.AST) -> bool:
-    """A power, or a text or list that is multiplied, could take any time without our operators."""
+def _is_sequence(node: ast.AST) -> bool:
+    """Python would multiply a text or a list, to any size."""
     is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
-    return is_text or isinstance(node, ast.Pow | ast.List | ast.Tuple)
+    return is_text or isinstance(node, ast.List | ast.Tuple)
+
+
+class _GuardedPowers(ast.NodeTransformer):
+    """Python's own `**` could run for hours."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.op, ast.Pow):
+            return node
+        return ast.Call(ast.Name(_POWER, ast.Load()), [node.left, node.right], [])
 
 
 def _one_line(text: str) -> str:

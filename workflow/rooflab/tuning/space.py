@@ -146,7 +146,7 @@ class Space:
         moved = np.tile(start, (tries, 1))
         moved[rows, axes] += np.where(is_outside, -steps, steps)
         columns = [own.take(at, mode="clip") for own, at in zip(block, moved.T, strict=True)]
-        return self.allowed(np.column_stack(columns))
+        return self.allowed(np.column_stack(columns)[(moved != start).any(axis=1)])
 
     def _rows(self, keys: Sequence[Key]) -> Keys:
         return np.array(keys, dtype=np.intp).reshape(len(keys), len(self.axes))
