@@ -40,7 +40,7 @@ def seconds_of(command, before=()):
 def lasting(command, seconds):
     """The command with the number of steps that takes about so long."""
     few, many = (seconds_of([*command, str(steps)]) for steps in (5, 25))
-    return [*command, str(max(1, round(20 * seconds / (many - few))))]
+    return [*command, str(max(1, round(20 * seconds / max(many - few, many / 4))))]
 
 
 def samplers(folder, period):
