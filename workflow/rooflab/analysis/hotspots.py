@@ -157,9 +157,7 @@ class _Judge:
         tally = counts.functions.get(function.name) if counts else None
         inside = [counts.loops.get(loop.name) if counts else None for loop in loops]
         tally = tally_without(tally, [t for t in inside if t]) if tally and all(inside) else None
-        part = Hotspot(
-            function.name, share_of(samples, self._total), None, mix_of(tally or Tally())
-        )
+        part = Hotspot(function.name, share_of(samples, profile), None, mix_of(tally or Tally()))
         return [self._judged(replace(part, kind="rest"), where, samples, tally, 0)]
 
     def _judged(

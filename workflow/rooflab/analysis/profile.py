@@ -140,7 +140,7 @@ def breakdown(profile: Profile | None, counts: Counts | None, threads: int) -> B
     def parts(samples: Mapping[str, int], tallies: Mapping[str, Tally]) -> tuple[Hotspot, ...]:
         found = []
         for name in sorted({**tallies, **samples}, key=lambda name: -samples.get(name, 0)):
-            share = share_of(samples.get(name, 0), total) if total else None
+            share = share_of(samples.get(name, 0), profile) if profile and total else None
             gains = _gains(share.value) if share and threads == 1 else ()
             found.append(
                 Hotspot(name, share, calls.get(name), mix_of(tallies.get(name, Tally())), *gains)
@@ -205,9 +205,14 @@ def call_tree(edges: Sequence[Edge], samples: Mapping[str, int]) -> tuple[CallNo
     return tuple(nodes("", 1, 0))[:_MOST_NODES]
 
 
-def share_of(samples: int, total: int) -> Estimate:
-    """The share of the samples, with Wilson's score interval."""
-    share, spread = samples / total, _Z**2 / total
+def share_of(samples: int, profile: Profile) -> Estimate:
+    """The share of the samples, with Wilson's score interval.
+
+    One look at a thread may be worth several samples, and those are not independent.
+    """
+    total = sum(profile.functions.values())
+    looks = min(total, (profile.sampling and profile.sampling.observations) or total)
+    share, spread = samples / total, _Z**2 / looks
     middle = (share + spread / 2) / (1 + spread)
     arm = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
     return Estimate(share, max(0, min(share, middle - arm)), min(1, max(share, middle + arm)))

@@ -30,10 +30,11 @@
 #include <sys/wait.h>
 #include <time.h>
 
-/* Polling takes at most one part in PATIENCE of the time, however many threads there are. */
-enum { PATIENCE = 50, SLEEPERS_INTERVAL = 15000000, LONGEST_INTERVAL = 200000000 };
+/* Polling takes at most one part in PATIENCE of the time, however many threads there are. Beside our own
+ * CPU time, a stop costs the nanoseconds that two idle CPUs need for WAKING. */
+enum { PATIENCE = 50, WAKING = 100000, SLEEPERS_INTERVAL = 15000000, LONGEST_INTERVAL = 200000000 };
 
-int64_t period;
+int64_t period, fixed_cost;
 int has_perf, may_stop_threads;
 
 static int64_t read_clock(clockid_t clock) {
@@ -43,6 +44,8 @@ static int64_t read_clock(clockid_t clock) {
 }
 
 int64_t now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+int64_t cpu_time(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 static void fail(const char *what) {
     fprintf(stderr, "rooflab's sampler cannot %s: %m\n", what);
@@ -94,7 +97,7 @@ static int64_t next_interval(int64_t cost) {
 }
 
 static int follow(int child, struct pollfd *waiting, int rings) {
-    int64_t next_poll = now() + period, spent = read_clock(CLOCK_THREAD_CPUTIME_ID), draining = 0, cost = 0;
+    int64_t next_poll = now() + period, spent = cpu_time(), cost = 0;
     for (;;) {
         int64_t left = next_poll > now() ? next_poll - now() : 0;
         ppoll(waiting, rings + 1, &(struct timespec){left / 1000000000, left % 1000000000}, 0);
@@ -106,17 +109,14 @@ static int follow(int child, struct pollfd *waiting, int rings) {
                 else if (tid == child) return status;
             continue;
         }
-        int64_t before = now();
+        int64_t before = cpu_time() - fixed_cost;
         drain_rings();
-        draining += now() - before;
+        fixed_cost = cpu_time() - before;
         if (now() < next_poll) continue;
         poll_threads();
-        /* The cost is our CPU time, or the time for which we held threads if that is more. */
-        int64_t total = read_clock(CLOCK_THREAD_CPUTIME_ID), last = total - spent - draining;
-        if (last < stopped_time) last = stopped_time;
-        cost += ((cost && last > 2 * cost ? 2 * cost : last) - cost) / 8;
+        int64_t total = cpu_time() - fixed_cost + WAKING * stop_count;
+        cost += (total - spent - cost) / 8, spent = total;
         next_poll = now() + next_interval(cost);
-        spent = total, draining = stopped_time = 0;
     }
 }
 

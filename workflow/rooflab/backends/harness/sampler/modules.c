@@ -80,10 +80,7 @@ static void map_image(struct module *module) {
         module->image = image, module->size = status.st_size;
 }
 
-void read_module(struct module *module) {
-    if (module->is_read) return;
-    module->is_read = 1;
-    map_image(module);
+static void read_sections(struct module *module) {
     const Elf64_Ehdr *header = (const void *)module->image;
     const Elf64_Shdr *sections = header ? part(module, header->e_shoff, header->e_shnum * sizeof *sections) : 0;
     if (!sections || header->e_shstrndx >= header->e_shnum) return;
@@ -96,4 +93,13 @@ void read_module(struct module *module) {
         }
         if (each->sh_type == SHT_DYNSYM && each->sh_link < header->e_shnum) find_python(module, each, &sections[each->sh_link]);
     }
+}
+
+void read_module(struct module *module) {
+    if (module->is_read) return;
+    int64_t before = cpu_time();
+    module->is_read = 1;
+    map_image(module);
+    read_sections(module);
+    fixed_cost += cpu_time() - before;
 }

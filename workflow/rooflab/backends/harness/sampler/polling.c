@@ -13,9 +13,9 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-enum { LONGEST_STOPPING = 100000, DISCOVERY_INTERVAL = 20000000, JUDGING_INTERVAL = 100000000 };
+enum { DISCOVERY_INTERVAL = 20000000, JUDGING_INTERVAL = 100000000 };
 
-int64_t stop_count, stopped_time;
+int64_t stop_count;
 
 /* Updates the time for which it has run, and returns that for which it has run or been ready to. */
 static int64_t read_times(struct thread *thread, int is_running) {
@@ -91,9 +91,9 @@ static int poll_thread(struct thread *thread, int64_t interval) {
     }
     if (!thread->accounted) read_times(thread, is_running);
     choose_source(thread);
-    if (is_running && process->is_stopped_to_sample && !thread->asked_to_stop &&
-        !ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD) && !ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0))
-        thread->asked_to_stop = now();
+    if (is_running && process->is_stopped_to_sample && !thread->is_asked_to_stop &&
+        !ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD))
+        thread->is_asked_to_stop = !ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     return 1;
 }
 
@@ -180,7 +180,6 @@ static int hide_stop(struct thread *thread, struct user_regs_struct *raw, int si
 #endif
 
 void on_stop(int tid, int status) {
-    int64_t began = now();
     int signal = status >> 16 ? 0 : WSTOPSIG(status); /* A signal of the program's own may come first. */
     struct thread *thread = threads;
     struct user_regs_struct raw;
@@ -199,9 +198,6 @@ void on_stop(int tid, int status) {
         }
         if (!hide_stop(thread, &raw, signal) && !ptrace(PTRACE_SYSCALL, tid, 0, 0)) return;
     }
-    /* A long wait for the stop is a wait for a CPU, which costs the thread nothing more. */
-    int64_t asked = thread ? thread->asked_to_stop : began;
-    stopped_time += now() - (began - asked < LONGEST_STOPPING ? asked : began - LONGEST_STOPPING);
-    if (thread) thread->asked_to_stop = 0;
+    if (thread) thread->is_asked_to_stop = 0;
     ptrace(PTRACE_DETACH, tid, 0, signal & 0x80 ? 0 : signal);
 }

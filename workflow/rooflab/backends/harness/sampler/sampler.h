@@ -54,11 +54,10 @@ struct process {
 struct thread {
     struct thread *next;
     struct process *process;
-    int tid, number;
+    int tid, number, is_asked_to_stop;
     /* In nanoseconds: when it was last seen, and how much of its time is in samples already. */
     int64_t seen, ran, ran_in_samples, awake_in_samples, sleep_owed, accounted;
     int call_file, times_file; /* in /proc, kept open since opening costs more than reading */
-    int64_t asked_to_stop; /* when, or 0 */
     uint64_t thread_pointer;
     uint32_t sleeping_stack;
     struct unfinished_write *write;
@@ -80,7 +79,8 @@ extern int64_t period;
 extern int has_perf, may_stop_threads;
 extern struct thread *threads;
 extern struct module *modules;
-int64_t now(void);
+extern int64_t fixed_cost; /* our CPU time that less polling would not save */
+int64_t now(void), cpu_time(void);
 void *allocate(void *old, size_t size);
 
 /* processes.c */
@@ -123,6 +123,6 @@ void open_counters(int pid, char **events, int count);
 void write_counters(FILE *);
 
 /* polling.c */
-extern int64_t stop_count, stopped_time;
+extern int64_t stop_count;
 void poll_threads(void);
 void on_stop(int tid, int status);
