@@ -77,6 +77,7 @@ CASES = [
     ("poor_scaling", "waiting", (DENSE, 3e-3, VECTORS), {"usage": Usage(waiting=0.6, serial=0.5), "threads": 2}),
     ("poor_scaling", "core", (DENSE, 2.1e-3), {"efficiency": 0.5, "threads": 2}),
     ("at_roof", "memory", (STREAM, 3e-3), {"efficiency": 0.5, "threads": 2}),
+    ("system_time", "core", (DENSE, 6e-3, SCALARS), {"usage": Usage(system=0.29)}),
     ("too_small", "core", (TINY, 20e-9), {}),
     ("unknown", "core", (DENSE, 5e-3), {}),
     ("unknown", "core", (DENSE, 5e-3, VECTORS), {}),

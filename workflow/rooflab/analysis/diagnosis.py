@@ -27,6 +27,10 @@ _LEAST_EXPLAINED = 0.4
 _POOR_EFFICIENCY = 0.67
 _CALL_SECONDS, _LONE_FORK_SECONDS, _FORK_SECONDS = 100e-9, 1e-6, 8e-6
 _OF_THREADS = ("poor_scaling", "load_imbalance", "false_sharing")
+_MEASURED = ("system_time", "denormals", "load_imbalance", "poor_scaling")
+_WORTH_TELLING = 0.15
+_WEIGHTS = dict.fromkeys(_MEASURED, 1.7) | {"instruction_bound": 0.5}
+"""A measured cause is surer than a modelled one, and `instruction_bound` says the least."""
 _WHATEVER_THE_ROOF = (*_OF_THREADS, "system_time", "denormals", "branch_misses", "no_fma")
 
 
@@ -139,14 +143,18 @@ def _by_cause(case: Evidence) -> Diagnosis:
     is_guess = case.shares.source == "model" and (explained or 1) < _LEAST_EXPLAINED
     if not cause or not cause.share or (is_guess and cause.word == "instruction_bound"):
         return _unknown(case)
-    share = min(cause.share, 1 if is_at_roof else 1 - case.floor)
-    return _of_cause(replace(cause, share=share), _most_gain(case, cause))
+    cause = replace(cause, share=min(cause.share, 1 if is_at_roof else 1 - case.floor))
+    # What was measured is worth telling, even if something else costs more.
+    for other in (each for each in found if each.word in _MEASURED and each.word != cause.word):
+        if other.share >= _WORTH_TELLING:
+            finding, remedies = f"{cause.finding} {other.finding}", (*cause.remedies, *other.remedies)
+            cause = replace(cause, finding=finding, remedies=tuple(dict.fromkeys(remedies)))
+    return _of_cause(cause, _most_gain(case, cause))
 
 
 def _largest(found: Iterable[Cause]) -> Cause | None:
-    """`instruction_bound` says the least, so any other flaw of some size comes before it."""
     large = (cause for cause in found if cause.share >= _LEAST_SHARE)
-    return max(large, key=lambda c: c.share / (1 + (c.word == "instruction_bound")), default=None)
+    return max(large, key=lambda cause: cause.share * _WEIGHTS.get(cause.word, 1), default=None)
 
 
 def _of_cause(cause: Cause, gain: float) -> Diagnosis:
