@@ -8,9 +8,12 @@ from rooflab.analysis.advice import with_trials
 from rooflab.analysis.counted import Counted, judge_by_level, mix_of
 from rooflab.analysis.diagnosis import diagnose, diagnose_part
 from rooflab.analysis.evidence import Evidence
+from rooflab.analysis.profile import Hotspot
+from rooflab.analysis.program_diagnosis import from_parts
 from rooflab.analysis.roofline import judge
 from rooflab.analysis.shares import CATEGORIES, Usage
 from rooflab.analysis.summary import summarize
+from rooflab.core.statistics import Estimate
 from rooflab.core.workspace import SHIPPED
 from rooflab.machine.roof import Level, Roof
 from rooflab.spec.hardware import load_hardware
@@ -138,6 +141,27 @@ def test_a_loop_of_a_program_is_judged_by_its_counts_alone():
         "dependency_chain",
         1,
     )
+
+
+def test_a_program_is_judged_by_its_parts():
+    def part(name, share, found):
+        return Hotspot(
+            name,
+            Estimate(share, None, None),
+            None,
+            mix_of(Tally()),
+            wall_share=share,
+            diagnosis=found,
+        )
+
+    scalar, stream = diagnosed(DENSE, 4e-3, SCALARS), diagnosed(STREAM, 2e-3)
+    parts = [part("f:3", 0.7, scalar), part("g:9", 0.3, stream)]
+    found = from_parts(parts, Usage(), 1)
+    assert (found.word, found.shares.memory) == ("not_vectorized", pytest.approx(0.3 * 0.95))
+    assert found.finding.startswith("f:3 takes 70% of the time.")
+    found = from_parts(parts, Usage(system=0.29, page_faults=1e5), 1)
+    assert (found.word, found.remedies) == ("system_time", ("allocator",))
+    assert from_parts(parts[1:], Usage(), 1) is None
 
 
 def test_integer_work_has_a_roof_of_its_own():

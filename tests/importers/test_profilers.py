@@ -27,6 +27,32 @@ TEXT = """==9== NVPROF is profiling process 9, command: ./a.out
 """
 
 
+def test_nsight_s_warp_metrics_give_a_diagnosis(lab):
+    metrics = {
+        "gpu__time_duration.sum": ("us", 900),
+        "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": ("request", 1000),
+        "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": ("sector", 4000),
+        "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum": ("", 3200),
+        "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum": ("", 0),
+        "smsp__thread_inst_executed_per_inst_executed.ratio": ("", 32),
+        "Achieved Occupancy": ("%", 80),
+    }
+    flaws = {
+        "uncoalesced_access": {"l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": ("sector", 32000)},
+        "bank_conflicts": {"l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum": ("", 3100)},
+        "divergence": {"smsp__thread_inst_executed_per_inst_executed.ratio": ("", 11)},
+        "low_occupancy": {"Achieved Occupancy": ("%", 12)},
+        "unknown": {},
+    }
+    flaws["uncoalesced_access"]["l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"] = ("", 0)
+    text = "ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n" + "".join(
+        f"{number},{kernel},{name},{unit},{value}\n"
+        for number, (kernel, changes) in enumerate(flaws.items())
+        for name, (unit, value) in (metrics | changes).items()
+    )
+    assert list(imported(lab, text).diagnosis) == list(flaws)
+
+
 def test_nsight_computes_long_form(lab, samples):
     row = imported(lab, samples / "profilers/ncu_long_gpp.csv").squeeze()
     assert (row.flops_fp64, row.flops_fp32) == (1_963_812_210_336, 49_082_724_716)

@@ -91,7 +91,7 @@ def diagnose_usage(usage: Usage, threads: int, otherwise: Diagnosis = NO_ROOF) -
     """Without a roof, only what was measured directly can be named."""
     is_known = usage.topdown or usage.running < 1 - _LEAST_SHARE
     shares = shares_of([], usage) if is_known else None
-    cause = _largest(causes.measured_causes(usage, threads))
+    cause = largest_cause(causes.measured_causes(usage, threads))
     if not cause:
         return replace(otherwise, shares=shares)
     return replace(_of_cause(cause, _MARGIN / max(0.01, 1 - cause.share)), shares=shares)
@@ -134,7 +134,7 @@ def _by_cause(case: Evidence) -> Diagnosis:
         found = [cause for cause in found if cause.word in _WHATEVER_THE_ROOF]
     if case.compulsory.fraction >= NEAR_ROOF and case.compulsory.bound != "compute":
         found = [cause for cause in found if cause.share >= 1.5 * _LEAST_SHARE]
-    cause = _largest(found)
+    cause = largest_cause(found)
     if not (cause or is_at_roof) and case.loops:  # Several small causes share the time.
         cause = max(found, key=lambda cause: cause.share)
     if (cause and cause.word == "at_roof") or (is_at_roof and not cause):
@@ -144,17 +144,24 @@ def _by_cause(case: Evidence) -> Diagnosis:
     if not cause or not cause.share or (is_guess and cause.word == "instruction_bound"):
         return _unknown(case)
     cause = replace(cause, share=min(cause.share, 1 if is_at_roof else 1 - case.floor))
-    # What was measured is worth telling, even if something else costs more.
-    for other in (each for each in found if each.word in _MEASURED and each.word != cause.word):
-        if other.share >= _WORTH_TELLING:
-            finding, remedies = f"{cause.finding} {other.finding}", (*cause.remedies, *other.remedies)
-            cause = replace(cause, finding=finding, remedies=tuple(dict.fromkeys(remedies)))
     return _of_cause(cause, _most_gain(case, cause))
 
 
-def _largest(found: Iterable[Cause]) -> Cause | None:
+def largest_cause(found: Iterable[Cause]) -> Cause | None:
+    """None if no cause is large. Other measured causes of some size are told beside it."""
+    found = list(found)
     large = (cause for cause in found if cause.share >= _LEAST_SHARE)
-    return max(large, key=lambda cause: cause.share * _WEIGHTS.get(cause.word, 1), default=None)
+    cause = max(large, key=lambda cause: cause.share * _WEIGHTS.get(cause.word, 1), default=None)
+    for other in found:
+        if (
+            cause
+            and other.word in _MEASURED
+            and other.word != cause.word
+            and other.share >= _WORTH_TELLING
+        ):
+            remedies = tuple(dict.fromkeys((*cause.remedies, *other.remedies)))
+            cause = replace(cause, finding=f"{cause.finding} {other.finding}", remedies=remedies)
+    return cause
 
 
 def _of_cause(cause: Cause, gain: float) -> Diagnosis:

@@ -16,6 +16,7 @@ from typing import Any
 from rooflab.analysis.counted import Mix, mix_of, served_by
 from rooflab.analysis.diagnosis import diagnose_part
 from rooflab.analysis.profile import Breakdown, Hotspot, share_of
+from rooflab.analysis.program_diagnosis import from_parts, is_support_library
 from rooflab.analysis.results import Measured, Row
 from rooflab.analysis.shares import Usage
 from rooflab.core.groups import grouped
@@ -91,6 +92,9 @@ def with_hotspots(row: Row, roof_at: RoofAt) -> Row:
     if own.profile and own.profile.sampling and counts and row.measured and row.position:
         seconds, cpus = row.measured.time.value, row.point.cpus
         position, diagnosis = diagnose_part(seconds, counts.total, roof_at(cpus), cpus, _usage(row))
+        diagnosis = (
+            from_parts(row.breakdown.hot if row.breakdown else (), _usage(row), cpus) or diagnosis
+        )
         return replace(row, diagnosis=diagnosis) if position else row
     return row
 
@@ -195,6 +199,8 @@ class _Judge:
             waiting=spread.imbalance,
             imbalance=spread.imbalance,
         )
+        if is_support_library(where.module):
+            usage = replace(usage, library=usage.running, library_name=Path(where.module).name)
         remarks = tuple(
             remark
             for remark in (self._counts.remarks if self._counts else ())

@@ -176,7 +176,7 @@ def _outcome(entry: Entry, name: str, declared: Hardware | None, machines: set[V
         work=Work(flops, ops, traffic, size, 0, 0, 0),
         errors=entry.errors,
         timing=timing,
-        counts=counts if counts and (counts.operations or counts.traffic) else None,
+        counts=counts if counts and (counts.operations or counts.traffic or counts.warps) else None,
     )
 
 
