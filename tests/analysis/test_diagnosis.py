@@ -97,13 +97,17 @@ def test_each_flaw_has_its_word_and_its_share(word, limit, arguments, more):
 
 
 def test_the_shares_are_the_model_s_times():
-    """1 ms of FMAs, 2 ms of mispredictions, and a fifth of 10 ms in the system."""
+    """1 ms of FMAs plus a tenth, 2 ms of mispredictions, and a fifth of 10 ms in the system."""
     demand = VECTORS | {"mispredictions": 2.5e5, "scattered_lines": 1e5, "lines": 1e5}
     work = replace(DENSE, working_set=1e8)
     found = diagnosed(work, 10e-3, demand, 6.4e6, usage=Usage(system=0.2))
     shares = [getattr(found.shares, name) for name in CATEGORIES]
-    assert shares == pytest.approx([0.1, 0.5, 0.2, 0.2, 0])
-    assert (found.word, found.share, found.lines) == ("memory_latency", pytest.approx(0.5), (LINE,))
+    assert shares == pytest.approx([0.11, 0.49, 0.2, 0.2, 0])
+    assert (found.word, found.share, found.lines) == (
+        "memory_latency",
+        pytest.approx(0.49),
+        (LINE,),
+    )
 
 
 def test_data_in_l1_are_not_explained_by_memory_and_the_misfit_is_told():
@@ -157,7 +161,7 @@ def test_a_program_is_judged_by_its_parts():
     scalar, stream = diagnosed(DENSE, 4e-3, SCALARS), diagnosed(STREAM, 2e-3)
     parts = [part("f:3", 0.7, scalar), part("g:9", 0.3, stream)]
     found = from_parts(parts, Usage(), 1)
-    assert (found.word, found.shares.memory) == ("not_vectorized", pytest.approx(0.3 * 0.95))
+    assert (found.word, found.shares.memory) == ("not_vectorized", pytest.approx(0.3 * 0.945))
     assert found.finding.startswith("f:3 takes 70% of the time.")
     found = from_parts(parts, Usage(system=0.29, page_faults=1e5), 1)
     assert (found.word, found.remedies) == ("system_time", ("allocator",))

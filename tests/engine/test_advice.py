@@ -73,9 +73,11 @@ def sized(size, seconds=1e-4, **point):
 def test_auto_leaves_out_what_is_costly_and_prefers_the_unexplained():
     small, slow, huge = sized(1e4), sized(2e4, seconds=30), sized(1e10)
     program = replace(sized(3e4), is_program=True)
-    assert cheap_points([small, slow, huge, program], ()) == {small.point}
+    assert cheap_points([small, program], ()) == {small.point: True}
+    assert cheap_points([small, huge], ()) == {small.point: False}
+    assert cheap_points([small, slow], {slow.point}) == {small.point: False}
     large = [sized(2.5e8 + n) for n in range(2)]
-    assert cheap_points(large, {large[0].point}) == {large[1].point}
+    assert cheap_points(large, {large[0].point}) == {large[1].point: False}
 
 
 def test_auto_tries_advice_on_the_largest_cheap_problem_of_each_variant():

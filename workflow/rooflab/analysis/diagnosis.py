@@ -28,6 +28,7 @@ _POOR_EFFICIENCY = 0.67
 _CALL_SECONDS, _LONE_FORK_SECONDS, _FORK_SECONDS = 100e-9, 1e-6, 8e-6
 _OF_THREADS = ("poor_scaling", "load_imbalance", "false_sharing")
 _MEASURED = ("system_time", "denormals", "load_imbalance", "poor_scaling")
+_BY_THE_MODEL = ("instruction_bound", "dependency_chain", "division")
 _WORTH_TELLING = 0.15
 _WEIGHTS = dict.fromkeys(_MEASURED, 1.7) | {"instruction_bound": 0.5}
 """A measured cause is surer than a modelled one, and `instruction_bound` says the least."""
@@ -51,6 +52,8 @@ class Diagnosis:
     tried: TriedStep | None = None
     """The best of the steps that passed the check and gained."""
     tried_in_vain: tuple[TriedStep, ...] = ()
+    is_examined: bool = False
+    """Whether it rests on counts or traces, and not on the time alone."""
 
 
 NO_ROOF = Diagnosis(
@@ -113,7 +116,13 @@ def diagnose(case: Evidence) -> Diagnosis:
         *(case.symptoms.notes if case.symptoms else ()),
     )
     finding = " ".join(filter(None, (found.finding, *remarks)))
-    return replace(found, finding=finding, shares=case.shares, lines=found.lines or hottest)
+    return replace(
+        found,
+        is_examined=bool(case.loops),
+        finding=finding,
+        shares=case.shares,
+        lines=found.lines or hottest,
+    )
 
 
 def _under_the_peak(case: Evidence) -> Evidence:
@@ -141,7 +150,7 @@ def _by_cause(case: Evidence) -> Diagnosis:
         return at_roof(case)
     explained = case.shares.explained
     is_guess = case.shares.source == "model" and (explained or 1) < _LEAST_EXPLAINED
-    if not cause or not cause.share or (is_guess and cause.word == "instruction_bound"):
+    if not cause or not cause.share or (is_guess and cause.word in _BY_THE_MODEL):
         return _unknown(case)
     cause = replace(cause, share=min(cause.share, 1 if is_at_roof else 1 - case.floor))
     return _of_cause(cause, _most_gain(case, cause))

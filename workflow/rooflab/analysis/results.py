@@ -115,6 +115,10 @@ class Row:
         return work.flops / work.bytes if work and work.flops is not None and work.bytes else None
 
     @property
+    def is_examined(self) -> bool:
+        return bool(self.counted or (self.diagnosis and self.diagnosis.is_examined))
+
+    @property
     def flops_source(self) -> str | None:
         if self.work is None or self.work.flops is None:
             return None

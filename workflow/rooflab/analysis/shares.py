@@ -12,6 +12,8 @@ from rooflab.analysis.in_core import CoreTime
 
 CATEGORIES = ("core", "memory", "branches", "system", "waiting")
 _FITS = (0.7, 1.3)
+_USUAL_OVER_BEST = 1.1
+"""The probe keeps its best run, and a time is a median. That difference is no wait for memory."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def split(seconds: float, model: CoreTime, least_memory: float, most_memory: flo
     time that this traffic needs, part of which overlaps with the core's work."""
     core = min(model.seconds, seconds)
     branches = min(model.branches, max(0, seconds - max(core, least_memory)))
-    memory = min(seconds - core - branches, most_memory)
+    memory = min(max(0, seconds - _USUAL_OVER_BEST * core - branches), most_memory)
     predicted = model.seconds + branches + memory
     return Split(seconds - memory - branches, memory, branches, predicted)
 

@@ -24,8 +24,8 @@ _MOST_PROBLEMS, _MOST_VARIANTS, _MOST_PARTS = 3, 4, 3
 
 
 def shifts_of(rows: Sequence[Row]) -> tuple[str, ...]:
-    """One paragraph for each of the largest problems at which several variants were counted."""
-    known = [r for r in rows if r.counted and r.comparison and _shares(r) and not r.disagrees]
+    """One paragraph for each of the largest problems at which several variants were examined."""
+    known = [r for r in rows if r.is_examined and r.comparison and _shares(r) and not r.disagrees]
     contests = [
         [min(own, key=_seconds) for own in grouped(rivals, lambda r: r.point.variant).values()]
         for rivals in grouped(known, lambda row: row.point.contest).values()

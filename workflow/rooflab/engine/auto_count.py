@@ -8,21 +8,27 @@ from rooflab.core.point import Point
 from rooflab.store.records import Outcome
 from rooflab.store.searches import FINALIST
 
-_LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT = 4.0, 0.2, 2
-"""The budget has a fixed part, and a part for each timed point."""
-_START_SECONDS, _BUILD_SECONDS, _BYTES_A_SECOND, _CALLS = 0.15, 0.4, 1e8, 4
-"""Looking at a point takes two processes, a build, its inputs, and some calls."""
+_FOR_ALL, _FOR_THE_EXPLAINED = 6.0, 2.0
+_LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT = 4.0, 0.3, 2
+"""The budgets, in seconds. That of the unexplained points grows with the points that were timed."""
+_BUILD_SECONDS, _BYTES_A_SECOND = 0.4, 1e8
+_WATCHING, _COUNTING = (0.2, 2), (0.2, 20)
+"""The seconds that each takes whatever the size, and its time in calls of the kernel."""
+_PYTHON_FACTOR = 5
+"""Starting an interpreter makes the fixed time so much longer."""
 _FASTEST = 3
-_TRIALS_AUTO, _TRIALS_ASKED = 4.0, 60.0
+_TRIALS_AUTO, _TRIALS_ASKED = 3.5, 60.0
 """The seconds for trying advice, under `auto` and where counting was asked for."""
 _TRIAL_SECONDS, _TRIAL_LOADS, _TRIAL_CALLS = 1.0, 5, 40
 """A trial takes a build, a check and a race."""
 
 
-def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> set[Point]:
-    """`explained` are the points whose time alone gives a diagnosis. They come last.
+def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> dict[Point, bool]:
+    """The points to watch, each with whether to count it too.
 
-    The costs are estimated from the stored timings, so the same timings give the same choice.
+    If that is cheap, all are counted. Otherwise the points are only watched, unless they declare no
+    FLOPs, and the `explained` ones, whose time alone gives a diagnosis, come last. The costs are
+    estimated from the stored timings, so the same timings give the same choice.
     """
     seconds = {
         each.point: statistics.median(each.timing.times)
@@ -44,18 +50,31 @@ def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> s
         if place < _FASTEST or each.point in baselines
     ]
 
-    def cost(each: Outcome) -> float:
+    def cost(each: Outcome, counts: bool) -> float:
         size = (each.work and each.work.working_set) or 0
-        return _START_SECONDS + size / _BYTES_A_SECOND + _CALLS * seconds[each.point]
+        factor = 1 if each.point.compiler else _PYTHON_FACTOR
+        return sum(
+            factor * fixed + size / _BYTES_A_SECOND + calls * seconds[each.point]
+            for fixed, calls in (_WATCHING, _COUNTING)[: 1 + counts]
+        )
 
-    left = _LEAST_SECONDS + sum(_SECONDS_A_POINT + _CALLS_A_POINT * s for s in seconds.values())
-    chosen, built = set(), set[str]()
-    for each in sorted(wanted, key=lambda each: (each.point in explained, cost(each))):
-        price = cost(each) + _BUILD_SECONDS * (each.build not in built)
-        if price <= left:
-            left -= price
-            chosen.add(each.point)
-            built.add(each.build)
+    def needs_counts(each: Outcome) -> bool:
+        return not (each.point in explained or (each.work and each.work.flops))
+
+    builds = _BUILD_SECONDS * len({each.build for each in wanted})
+    if builds + sum(cost(each, True) for each in wanted) <= _FOR_ALL:
+        return {each.point: True for each in wanted}
+    budget = max(_LEAST_SECONDS, _SECONDS_A_POINT * len(seconds))
+    budget += _CALLS_A_POINT * sum(seconds.values())
+    chosen, built, spent = {}, set[str](), 0.0
+    for each in sorted(wanted, key=lambda each: (each.point in explained, cost(each, False))):
+        limit = _FOR_THE_EXPLAINED if each.point in explained else budget
+        for counts in dict.fromkeys((needs_counts(each), False)):
+            price = cost(each, counts) + _BUILD_SECONDS * (each.build not in built)
+            if spent + price <= limit:
+                spent, chosen[each.point] = spent + price, counts
+                built.add(each.build)
+                break
     return chosen
 
 

@@ -1,7 +1,7 @@
 """Run the collectors on the timed points that `count` and `profile` choose."""
 
 import statistics
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,10 +27,17 @@ from rooflab.store.timings import Schedule
 _FOLDERS = {Counts: "counts", Profile: "profiles", Symptoms: "symptoms"}
 
 
-def collect(evaluator: Evaluator, run: RunRecord, cheap: Collection[Point] = ()) -> RunRecord:
-    """The run, with the collected records added. `cheap` are the points of `count: auto`."""
+def collect(
+    evaluator: Evaluator, run: RunRecord, cheap: Mapping[Point, bool] | None = None
+) -> RunRecord:
+    """The run, with the collected records added.
+
+    `cheap` has the points that `count: auto` watches, each with whether it is counted too.
+    """
     evaluator.build([each.point for each in run.outcomes if each.stage == FINALIST])
-    jobs = [_Job(evaluator, run, outcome, outcome.point in cheap) for outcome in run.outcomes]
+    jobs = [
+        _Job(evaluator, run, outcome, (cheap or {}).get(outcome.point)) for outcome in run.outcomes
+    ]
     pending = [job for job in jobs if job.tasks]
     plan, progress = evaluator.plan, Progress(f"{run.name}: count")
     for number, job in enumerate(pending, 1):
@@ -72,12 +79,13 @@ class _Job:
     """All that is to be collected of one point."""
 
     def __init__(
-        self, evaluator: Evaluator, run: RunRecord, outcome: Outcome, is_cheap: bool
+        self, evaluator: Evaluator, run: RunRecord, outcome: Outcome, is_cheap: bool | None
     ) -> None:
         self._evaluator, self._plan, self.outcome = evaluator, evaluator.plan, outcome
         self.tasks: list[_Task] = []
         self._has_roof = bool(run.probe or run.declared)
-        self._is_cheap = self._is_brief = is_cheap
+        self._is_cheap, self._is_watched = bool(is_cheap), is_cheap is not None
+        self._is_brief = self._is_watched
         if outcome.timing and outcome.work and outcome.stage in ("", FINALIST):
             self._seconds = statistics.median(outcome.timing.times)
             threads, size = outcome.point.threads * outcome.point.ranks, outcome.work.working_set
@@ -137,8 +145,8 @@ class _Job:
             yield Profile
         if is_counted:
             yield Counts
-            if self._has_roof:
-                yield Symptoms
+        if self._has_roof and (is_counted or self._is_watched):
+            yield Symptoms
 
     def _with_profile(self, inspection: Inspection) -> Inspection:
         made = (task.so_far for task in self.tasks if isinstance(task.so_far, Profile))

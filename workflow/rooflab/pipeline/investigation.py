@@ -14,8 +14,8 @@ from rooflab.store.records import RunRecord
 
 
 def investigate(evaluator: Evaluator, run: RunRecord) -> RunRecord:
-    is_auto, cheap = evaluator.plan.request.experiment.auto_count, set[Point]()
-    if is_auto:
+    is_auto, cheap = evaluator.plan.request.experiment.auto_count, dict[Point, bool]()
+    if is_auto and (run.probe or run.declared):  # A diagnosis needs a roof.
         explained = {r.point for r in _rows(run) if r.diagnosis and r.diagnosis.word == "at_roof"}
         cheap = cheap_points(run.outcomes, explained)
     run = collect(evaluator, run, cheap)

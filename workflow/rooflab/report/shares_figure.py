@@ -20,11 +20,11 @@ _Bar = tuple[str, Diagnosis, bool]
 
 def draw_shares(results: Results, drawing: Drawing) -> None:
     rows = [row for row in results.rows if row.diagnosis and row.diagnosis.shares]
-    if not any(row.counted for row in rows):
+    if not any(row.is_examined for row in rows):
         return
-    # If they do not all fit, counted points come first, and of those the ones that take longest.
+    # If they do not all fit, examined points come first, and of those the ones that take longest.
     ranked = sorted(
-        rows, key=lambda r: (not r.counted, -(r.measured.time.value if r.measured else 0))
+        rows, key=lambda r: (not r.is_examined, -(r.measured.time.value if r.measured else 0))
     )
     kept = {row.point for row in ranked[:_MOST_BARS]}
     bars = [bar for row in rows if row.point in kept for bar in _bars(row)]
