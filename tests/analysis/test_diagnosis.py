@@ -181,6 +181,8 @@ def test_only_a_step_that_passed_and_gained_is_advised():
     wrong = TriedStep("unroll", "Unroll", failure="wrong")
     told = with_trials(found, [vain, wrong], 1e-16)
     assert (told.tried, told.tried_in_vain, told.step) == (None, (vain, wrong), found.step)
+    aliased = diagnosed(DENSE, 4e-3, SCALARS, remark="possible aliasing")
+    assert "restrict" not in with_trials(aliased, [replace(vain, name="restrict")], None).step
     good = TriedStep("restrict", "Declare them 'restrict'", 1.9, 1.8, 2.0, 1e-14)
     told = with_trials(found, [vain, good], 1e-16)
     assert (told.word, told.tried) == ("aliasing", good)

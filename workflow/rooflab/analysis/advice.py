@@ -17,6 +17,18 @@ _CLEAR_GAIN = 1.2
 _MOST_DIFFERENCES = 3
 _NEARLY_AS_GOOD = 0.9
 _CHANGE_ANSWERS = ("fast_math", "restrict_fast_math", "flush")
+_AFTER_A_VAIN_TRY = {
+    ("too_small", "one_thread"): ("too_small", "Give each call more work."),
+    ("aliasing", "restrict"): (
+        "not_vectorized",
+        "Put '#pragma omp simd' before the loop, or read the compiler's next reason.",
+    ),
+    ("load_imbalance", "schedule"): (
+        "load_imbalance",
+        "Split the work so that each thread gets an equal part. A dynamic schedule is not enough.",
+    ),
+}
+"""For a word and a step that did not help: the word and the advice that then hold."""
 _UNTRIED = {
     "allocator": "Setting MALLOC_MMAP_MAX_=0 and a large MALLOC_TRIM_THRESHOLD_ may do that too.",
     "flush": "Or flush them to zero, by setting FTZ and DAZ in each thread.",
@@ -44,6 +56,9 @@ def with_trials(found: Diagnosis, tried: Sequence[TriedStep], error: float | Non
     found = replace(found, tried_in_vain=tuple(each for each in tried if each not in gained))
     if not gained:
         names = {each.name for each in tried}
+        for name in names:
+            if instead := _AFTER_A_VAIN_TRY.get((found.word, name)):
+                found = replace(found, word=instead[0], step=instead[1])
         hints = (_UNTRIED.get(name, "") for name in found.remedies if name not in names)
         return replace(found, step=" ".join([found.step, *filter(None, hints)]))
     # Of two steps that gain alike, the one that keeps the arithmetic is the better advice.

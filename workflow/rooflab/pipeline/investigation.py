@@ -12,11 +12,14 @@ from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.remedies import remedies_for, try_remedies
 from rooflab.store.records import RunRecord
 
+_BY_TIME = ("at_roof", "too_small")
+"""The time alone is enough for these words."""
+
 
 def investigate(evaluator: Evaluator, run: RunRecord) -> RunRecord:
     is_auto, cheap = evaluator.plan.request.experiment.auto_count, dict[Point, bool]()
     if is_auto and (run.probe or run.declared):  # A diagnosis needs a roof.
-        explained = {r.point for r in _rows(run) if r.diagnosis and r.diagnosis.word == "at_roof"}
+        explained = {r.point for r in _rows(run) if r.diagnosis and r.diagnosis.word in _BY_TIME}
         cheap = cheap_points(run.outcomes, explained)
     run = collect(evaluator, run, cheap)
     looked_at = {
