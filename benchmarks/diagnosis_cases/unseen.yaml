@@ -26,8 +26,8 @@ cases:
   searches: {is: memory_latency, arguments: n index x, inputs: cycle.py, returns: real, n: 2**24, flops: n / 64, bytes: 24 * n / 64}
   linked_list: {is: memory_latency, arguments: n index x few, inputs: cycle.py, n: 2**24, bytes: 12 * n / 32}
   scatter: {is: memory_latency, arguments: n index x sums, inputs: cycle.py, n: 2**23, flops: n}
-  lopsided: {is: poor_scaling, arguments: n x y, n: 2048, flops: 6000 * n, sweep: {threads: [1, 2]}}
-  false_sharing: {is: poor_scaling, arguments: n x few, n: 2**16, flops: n, sweep: {threads: [1, 2]}}
+  lopsided: {is: load_imbalance, arguments: n x y, n: 2048, flops: 6000 * n, sweep: {threads: [1, 2]}}
+  false_sharing: {is: false_sharing, arguments: n x few, n: 2**16, flops: n, sweep: {threads: [1, 2]}}
   barrier_a_row: {is: poor_scaling, arguments: n A B, n: 150, flops: 2 * n**2, sweep: {threads: [1, 2]}}
   length: {is: too_small, arguments: n x, returns: real, n: 3, flops: 2 * n}
   short_update: {is: too_small, function: update, arguments: n x sums, n: 100, flops: 2 * n, sweep: {threads: 2}}

@@ -162,7 +162,8 @@ class Plan:
             return None
         if (point.kernel, name) not in self._compared:
             experiment = self.request.experiment
-            kernels = {point.kernel: replace(self.kernel(point), reference_variant=name)}
+            kernel = replace(self.kernel(point), reference_variant=name)
+            kernels = experiment.kernels | {point.kernel: kernel}
             request = replace(
                 self.request, experiment=replace(experiment, kernels=kernels, check="require")
             )
