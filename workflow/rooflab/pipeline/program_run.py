@@ -80,8 +80,9 @@ def run_program(options: Options) -> Results:
             session = _Session(options, folder, config, cache, stack)
             run = session.measure()
         Store(workspace.store).add_run(run)
-        for step in (reporting.aggregate, reporting.draw, reporting.report):
-            step(workspace, NAME)
+        reporting.aggregate(workspace, NAME)
+        reporting.draw(workspace, NAME)
+        reporting.report(workspace, NAME, has_index=False)
         files = [*(workspace.results / NAME).iterdir(), *_own_files(workspace).iterdir()]
         is_input_used = session.input and session.input.resolve().parent == folder.path.resolve()
         kept = [session.input.name] if session.input and is_input_used else []

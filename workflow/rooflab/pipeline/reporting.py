@@ -38,13 +38,13 @@ def draw(workspace: Workspace, name: str) -> None:
     _replace_files(folder, earlier | files)
 
 
-def report(workspace: Workspace, name: str) -> None:
+def report(workspace: Workspace, name: str, has_index: bool = True) -> None:
     from rooflab.report.pages import report_page
 
     results, folder = handed_over(workspace, name, "results", Results), workspace.results / name
     figures = {path.stem: path.read_bytes() for path in folder.glob("*.svg")}
     files = sorted(path.name for path in folder.glob("[!.]*.*") if path.name != "report.html")
-    write_atomically(folder / "report.html", report_page(results, figures, files, has_index=True))
+    write_atomically(folder / "report.html", report_page(results, figures, files, has_index))
 
 
 def index(workspace: Workspace) -> None:
