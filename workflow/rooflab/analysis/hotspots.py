@@ -208,8 +208,8 @@ class _Judge:
             and where.line <= remark.line <= max(where.line, where.last_line)
         )
         position, diagnosis = diagnose_part(time.value, tally, roof, spread.threads, usage, remarks)
-        if not position:
-            return part
+        if not position:  # System time or imbalance may explain it even without a roof.
+            return replace(part, diagnosis=diagnosis if diagnosis.word != "unknown" else None)
         moved, _ = served_by(roof, tally.traffic).get(position.level, (None, None))
         return replace(part, position=position, diagnosis=diagnosis, level_bytes=moved)
 

@@ -88,7 +88,7 @@ def draw_parts(results: Results, drawing: Drawing) -> None:
         drawing.panels(titles, 4, share_y=False), panels, strict=True
     ):
         alike = [dot for _, own, dots in panels if own == work for dot in dots]
-        keys |= _set_up(axes, results, row, dots, alike)
+        keys |= _set_up(axes, results, row, dots, alike, with_whole=work == "FLOP")
         for number, dot in enumerate(dots):
             size = 3 + 22 * (dot.part.wall_share or 0) ** 0.5
             colour = _FEWER if dot.part.threads != row.point.cpus else canvas.tint(0)
@@ -98,20 +98,18 @@ def draw_parts(results: Results, drawing: Drawing) -> None:
             if number < _MOST_LABELS and (dot.part.wall_share or 0) >= _LEAST_LABELLED:
                 text = f"{dot.name} {percent(dot.part.wall_share)}"
                 labels.label(axes, text, dot.place, (*labels.beside(size / 2), *labels.FARTHER))
-        if work == "FLOP" and row.is_program and (whole := _whole(row, axes)):
+        if work == "FLOP" and (whole := _whole(row)):
             canvas.marks(axes, [whole], None, **_WHOLE)
             keys["whole program, by its DRAM bytes"] = _WHOLE | {"linestyle": ""}
     shown = [dot for _, _, dots in panels for dot in dots]
     drawing.legend([], [*_level_keys(shown), *keys.items()], len(chosen) - len(kept))
 
 
-def _whole(row: Row, axes: Axes) -> canvas.Mark | None:
-    if not (row.intensity and row.measured and (rate := row.measured.flop_rate)):
+def _whole(row: Row) -> canvas.Mark | None:
+    if not (row.is_program and row.intensity and row.measured and (rate := row.measured.flop_rate)):
         return None
-    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    is_in_view = left < row.intensity < right and bottom < rate / 1e9 < top
     name = f"The whole program\n{show_rate(rate, 'FLOP/s')}"
-    return (row.intensity, rate / 1e9, name) if is_in_view else None
+    return row.intensity, rate / 1e9, name
 
 
 def _size(row: Row) -> tuple[float, ...]:
@@ -122,7 +120,12 @@ def _size(row: Row) -> tuple[float, ...]:
 
 
 def _set_up(
-    axes: Axes, results: Results, row: Row, dots: Sequence[_Dot], in_view: Sequence[_Dot]
+    axes: Axes,
+    results: Results,
+    row: Row,
+    dots: Sequence[_Dot],
+    in_view: Sequence[_Dot],
+    with_whole: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Draws the roofs of `row` and of the fewest threads of any dot. Returns legend entries."""
     work, roof = dots[0].work, results.roof_of(row)
@@ -130,7 +133,10 @@ def _set_up(
     names = list(dict.fromkeys(filter(None, peaks))) or ceilings.peak_names([row]) or ["fp64"]
     names = ["int32"] if work == "OP" else names
     major = [dot for dot in in_view if (dot.part.wall_share or 0) >= _LEAST_LABELLED] or in_view
-    view = ceilings.limits([dot.place for dot in major], filter(None, [roof]), names)
+    places = [dot.place for dot in major]
+    if with_whole and (whole := _whole(row)):
+        places.append(whole[:2])
+    view = ceilings.limits(places, filter(None, [roof]), names)
     ceilings.set_up(axes, view, work)
     axes.set_ylabel(f"G{work}/s")
     ceilings.draw_ceilings(axes, roof, names, work)

@@ -57,7 +57,9 @@ def name_of(part: Hotspot, longest: int = 200) -> str:
     has_line = part.kind == "loop" and part.where and part.where.line
     name = _LIBRARY.sub(r"\1\3", part.where.function if has_line and part.where else part.name)
     ending = ", outside loops" * (part.kind == "rest")
-    if len(name + ending) > longest:
+    if part.where and part.where.file:  # Its place names the file already.
+        name = name.removesuffix(f" ({Path(part.where.file).name})")
+    if len(name + ending) > longest and "::" in name:
         name = re.sub(r"<.*>", "<>", name)
     while len(name + ending) > longest and "::" in name:
         name = name.partition("::")[2]
@@ -94,7 +96,10 @@ def gflops_of(part: Hotspot) -> str:
 
 
 def share_of_roof(part: Hotspot) -> str:
-    return f"{percent(part.position.fraction)} of {part.position.bound}" if part.position else ""
+    if not (position := part.position):
+        return ""
+    share = "<0.1%" if position.fraction < 0.001 else percent(position.fraction)
+    return f"{share} of {position.bound}"
 
 
 def workers_of(row: Row) -> str:
@@ -122,7 +127,8 @@ def findings(row: Row) -> list[str]:
     if spent := [
         f"{percent(share)} {use}" for use, share in uses.items() if share >= _WORTH_SAYING
     ]:
-        found.append(f"Of the threads' time, {_listed(spent).replace(' ', ' is spent ', 1)}.")
+        whose = "the threads' time" if row.point.cpus > 1 else "the time"
+        found.append(f"Of {whose}, {_listed(spent).replace(' ', ' is spent ', 1)}.")
     for worker, imbalance in (("thread", balance.of_threads), ("rank", balance.of_ranks)):
         if imbalance and imbalance >= 2 * _WORTH_SAYING:
             more = percent(1 / (1 - imbalance) - 1)
