@@ -30,6 +30,7 @@ FEWEST_SAMPLES = 5
 _TAKES_PART = 0.05
 """A thread counts for a part if it has this share of the busiest thread's samples."""
 _MAJOR = 0.03
+_MAKE_SYSTEM_CALLS = ("libc.", "libc-", "libpthread", "ld-")
 _FEW_FLOPS = 0.02
 _LEAST_SHARE = 0.002
 _MOST_JUDGED = 200
@@ -198,6 +199,7 @@ class _Judge:
             system=(1 - spread.imbalance) * where.system / samples,
             waiting=spread.imbalance,
             imbalance=spread.imbalance,
+            page_faults=self._page_faults(where),
         )
         if is_support_library(where.module):
             usage = replace(usage, library=usage.running, library_name=Path(where.module).name)
@@ -212,6 +214,16 @@ class _Judge:
             return replace(part, diagnosis=diagnosis if diagnosis.word != "unknown" else None)
         moved, _ = served_by(roof, tally.traffic).get(position.level, (None, None))
         return replace(part, position=position, diagnosis=diagnosis, level_bytes=moved)
+
+    def _page_faults(self, where: Part) -> float:
+        """An estimate. Outside the C library, which makes the system calls, all system time is
+        that of page faults. The run's faults are shared out by that time."""
+        if not self._profile.sampling or Path(where.module).name.startswith(_MAKE_SYSTEM_CALLS):
+            return 0
+        if where.module == self._profile.sampling.program and not where.line:
+            return 0  # A static program holds the C library itself.
+        system = sum(each.system for each in self._profile.function_parts.values())
+        return float(f"{self._profile.sampling.page_faults * where.system / max(system, 1):.2g}")
 
     def _missing(self, part: Hotspot, samples: int, tally: Tally | None) -> str:
         """Why some of its figures are empty."""

@@ -22,15 +22,13 @@ LEFTWARD: tuple[Spot, ...] = tuple(
     (dx, dy, "right", va) for dx in (-2, -100, -200) for dy, va in ((2, "bottom"), (-2, "top"))
 )
 """For a level line, from its right end."""
-FARTHER: tuple[Spot, ...] = tuple(
-    (dx, dy, ha, "center") for dy in (13, -13, 22, -22) for dx, ha in ((6, "left"), (-6, "right"))
-)
-"""For a mark in a crowd, where a label is better far off than missing."""
 
 
 def beside(radius: float) -> tuple[Spot, ...]:
     """For a mark of this radius in points. On a roofline there is most room to its right."""
-    return ((radius + 2, 0, "left", "center"), (-radius - 2, 0, "right", "center"), *AROUND)
+    reach = radius + 2
+    upright = ((0, reach, "center", "bottom"), (0, -reach, "center", "top"))
+    return ((reach, 0, "left", "center"), *upright, (-reach, 0, "right", "center"), *AROUND)
 
 
 class _Label(Annotation):

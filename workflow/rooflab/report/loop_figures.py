@@ -97,7 +97,7 @@ def draw_parts(results: Results, drawing: Drawing) -> None:
             canvas.marks(axes, [(*dot.place, dot.caption)], None, marker=marker, **look)
             if number < _MOST_LABELS and (dot.part.wall_share or 0) >= _LEAST_LABELLED:
                 text = f"{dot.name} {percent(dot.part.wall_share)}"
-                labels.label(axes, text, dot.place, (*labels.beside(size / 2), *labels.FARTHER))
+                labels.label(axes, text, dot.place, labels.beside(0.7 * size))
         if work == "FLOP" and (whole := _whole(row)):
             canvas.marks(axes, [whole], None, **_WHOLE)
             keys["whole program, by its DRAM bytes"] = _WHOLE | {"linestyle": ""}

@@ -183,15 +183,18 @@ def method(row: Row) -> str:
 
 
 def listing(row: Row, part: Hotspot) -> list[tuple[int, str, float | None]]:
-    """A loop's source, or else a function's hottest lines. Each has its share of all samples."""
+    """A loop's source, or else a function's hottest lines. Each has its share of the part."""
     assert row.breakdown and row.breakdown.profile and part.where
-    where, total = part.where, row.breakdown.samples
+    where, total = (
+        part.where,
+        max(1, row.breakdown.samples * (part.share.value if part.share else 0)),
+    )
     lines = [
         line
         for line in row.breakdown.profile.lines
         if (line.file, line.function) == (where.file, where.function)
     ]
-    shares = {line.number: line.samples / total for line in lines}
+    shares = {line.number: min(1, line.samples / total) for line in lines}
     if part.kind == "loop":
         texts = (
             textwrap.dedent("\n".join(where.text).expandtabs()).split("\n") if where.text else []
