@@ -111,7 +111,7 @@ def test_variables_however_they_are_read(lab, monkeypatch):
     monkeypatch.setenv("PATH", f"{lab.root}/empty:{os.environ['PATH']}")
     assert is_current(lab)
     monkeypatch.setenv("NOBODY_READS_THIS", "1")
-    assert redone(lab) == (1, ["static"])  # What it reads cannot be seen.
+    assert redone(lab) == (1, list(variants))  # What "static" reads cannot be seen.
 
 
 def test_another_program_on_the_path(lab, monkeypatch):
@@ -141,7 +141,7 @@ def test_what_a_program_writes_or_cannot_keep_still_is_no_change(lab, tmp_path):
     moved = Lab(tmp_path / "moved")
     assert redone(moved) == (0, [])
     moved.source("unrelated.py", "")
-    assert redone(moved) == (1, ["lists its outputs"])
+    assert redone(moved) == (1, [*variants, "bytecode"])  # Only "lists its outputs" is checked.
 
 
 def test_an_input_that_the_program_rewrites_follows_the_users_edits(lab):

@@ -53,6 +53,8 @@ def test_identical_binaries_share_one_timing_and_an_edit_times_all_again(lab):
     added = run(added=f"getpid(); {TWICE}")[1]
     assert added[0].samples != a.samples
     assert run()[1] == added[:3]
+    run(env={"env": {"A": "2"}})
+    assert run()[1] == added[:3]  # The edit is undone.
 
 
 SPINNER = r"""

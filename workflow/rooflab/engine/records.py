@@ -26,7 +26,7 @@ from rooflab.engine.plan import Plan
 from rooflab.spec.objects import Kernel
 from rooflab.store.checks import Check
 from rooflab.store.counts import Counts, Profile
-from rooflab.store.store import Store, add_record, look_up, write_record
+from rooflab.store.store import REPLACED, Store, add_record, look_up, write_record
 from rooflab.store.symptoms import Symptoms
 from rooflab.store.timings import Timing
 
@@ -192,6 +192,13 @@ class Records:
     def timing_path(self, point: Point, is_partial: bool = False) -> Path:
         """A partial timing has a key of its own, so that a full sweep never takes it as done."""
         return self._timing_path(point, is_partial)
+
+    def replaced_timings(self, path: Path) -> list[Timing]:
+        """Those that had this path before."""
+        folder = path.parent / REPLACED
+        names = self._stored_names(f"timings/{REPLACED}")[path.stem.partition("-")[0]]
+        paths = (folder / f"{name}.json" for name in names if name.startswith(f"{path.stem}-"))
+        return [timing for each in paths if (timing := self.recall(each, Timing))]
 
     def race_paths(self, points: Sequence[Point], name: str) -> dict[Point, Path]:
         race = digest(name, [self._execution(point) for point in points])

@@ -123,12 +123,29 @@ class Timer:
         points = [p for p in self._layouts if not (p in self._done and self._done[p].failure)]
         pending = []
         for group in compared_groups(points, lambda point: point.contest, *self._links):
-            tokens = {p in self._done and self._done[p].interleaving.split("/")[0] for p in group}
-            if len(tokens) > 1 or False in tokens:
-                pending.append(group)
-                for point in group:
-                    self._done.pop(point, None)
+            if together := self._timed_together(group):
+                self._done |= together
+                continue
+            pending.append(group)
+            for point in group:
+                self._done.pop(point, None)
         return pending
+
+    def _timed_together(self, group: Group) -> dict[Point, Timing] | None:
+        """After an edit is undone, the rivals' timings of that time are among the replaced ones."""
+        if not all(point in self._done for point in group):
+            return None
+        found = {point: {_occasion(self._done[point]): self._done[point]} for point in group}
+        if len({occasion for own in found.values() for occasion in own}) > 1:
+            for point in group:
+                for old in self._records.replaced_timings(self._paths[point]):
+                    if not old.failure and _stands(old, self._checks[point]):
+                        found[point].setdefault(_occasion(old), old)
+        first = found[group[0]]
+        if not (shared := set(first).intersection(*found.values())):
+            return None
+        newest = max(shared, key=lambda occasion: first[occasion].created)
+        return {point: own[newest] for point, own in found.items()}
 
     def _without_twins(self, group: Group) -> Group:
         sets = find_twins(group, self._runners, self._records) if group[1:] else [group]
@@ -310,6 +327,11 @@ class Timer:
             self._done[point] = own = replace(timing, checked=self._checks[point].created)
             extends = self._is_partial and point in self._stored and not timing.failure
             self._records.keep(point, self._paths[point], own, extends)
+
+
+def _occasion(timing: Timing) -> str:
+    """Equal for the points of a group that were timed in one go, in however many parts."""
+    return timing.interleaving.partition("/")[0]
 
 
 def _stands(timed: Timing | _Rounds, check: Check) -> bool:
