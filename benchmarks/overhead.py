@@ -25,7 +25,8 @@ FEW, MANY = 10, 110
 
 def experiment(points):
     sweep = {"n": {"from": 1, "to": points}, "variant": "serial"}
-    return {"kernel": "add", "sweep": sweep, "measure": {"repetitions": 7}}
+    # The peer counts nothing, so neither do we.
+    return {"kernel": "add", "sweep": sweep, "measure": {"repetitions": 7}, "count": False}
 
 
 def require_ok(run, points):
