@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from rooflab.core.errors import RooflabError
+from rooflab.engine import screening
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.groups import shard_of
 from rooflab.engine.plan import make_plan
@@ -17,6 +18,12 @@ from tests.support import MACHINE, SCOPE, TWICE, c_source, twice
 
 BOWL = "echo $0 $1 $2 >> ../../calls; echo took $(($2 * (10 + ($0 - 3) * ($0 - 3) + ($1 - 2) * ($1 - 2))))"
 RANGE = {"from": 1, "to": 1000}
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """On an overloaded machine, any point could be given up as too slow."""
+    monkeypatch.setattr(screening, "_SLACK_SECONDS", 5)
 
 
 def bowl(lab, budget, sweep, **more):
@@ -99,6 +106,15 @@ def test_points_that_fail_never_win_and_do_not_repeat_the_search(lab):
     flags = ["-O1", "-fno-math-errno", f"-DMODE={best.MODE}", "-DWORD=two words"]
     assert shlex.split(best.compiler_flags) == flags
     assert freshness.is_current(lab.workspace, steps.submit_here(lab.workspace, request_of(lab), False))  # fmt: skip
+
+
+def test_a_point_that_disagrees_is_not_raced(lab):
+    source = lab.source("scaled.c", c_source(TWICE.replace("2 *", "BY *"))).name
+    variants = {"scaled": {"source": source, "tunables": {"BY": 2}}}
+    twice(lab, variants, {"reference": None}, sweep={"BY": [2, 3]}, search=True)
+    summary = lab.run()
+    assert (summary.agreement[1], summary.search_stage[1]) == ("disagrees", "screened")
+    assert list(lab.table(file="best").BY) == [2]
 
 
 def test_only_a_point_within_the_limit_on_error_wins(lab):
