@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rooflab.backends.environment import preloading
 from rooflab.backends.runtime import SOURCES, Runtime
+from rooflab.toolchain.binary import Binary
 from rooflab.toolchain.compilers import compile_own
 from rooflab.toolchain.instruction import MemoryOperand
 
@@ -23,7 +24,7 @@ PAGE_LINES = 64
 _MOST_BLOCKS, _NO_REGISTER = 1 << 20, 255
 _OPTIONS = """
     -O2 -fPIC -shared -nostdlib -ffreestanding -fno-stack-protector -fno-strict-aliasing
-    -mgeneral-regs-only -Wl,-z,initfirst
+    -mgeneral-regs-only -Wl,-z,initfirst -Wl,-e,start_static
 """
 _FAILURES = {
     1: "The system refused the memory or the files that counting needs. Each thread reserves "
@@ -40,7 +41,8 @@ def _record(**fields: object) -> np.dtype[np.void]:
 
 
 _PLAN = _record(
-    **dict.fromkeys(("failure", "window", "has_window", "levels", "access_count"), "u8"),
+    **dict.fromkeys(("failure", "unended", "window", "has_window"), "u8"),
+    **dict.fromkeys(("levels", "access_count"), "u8"),
     **dict.fromkeys(("sets", "ways"), ("u8", MOST_LEVELS)),
     group=("u1", PAGE_LINES),
 )
@@ -127,6 +129,7 @@ class TranslatedRun:
         self._library, self._has_window = library(runtime), has_window
         self._folder = tempfile.TemporaryDirectory(prefix="count-", dir=runtime.folder)
         self._path = Path(self._folder.name, f"plan-{0:016}")
+        self._path.with_name(f"loader-{0:016}").symlink_to(self._library)
         self._write_plan(simulation or Simulation((), [0] * PAGE_LINES, ()))
 
     def __enter__(self) -> Self:
@@ -138,6 +141,11 @@ class TranslatedRun:
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """What to add to the program's `env`."""
         return preloading(self._library, env) | {"ROOFLAB_TRANSLATOR": self._folder.name}
+
+    @staticmethod
+    def launcher(program: str) -> tuple[str, ...]:
+        """The words to put before it. A static program needs a translated parent to load it."""
+        return ("/bin/sh", "-c", 'exec "$0" "$@"') if Binary(program).is_static else ()
 
     def _write_plan(self, simulation: Simulation) -> None:
         plan, caches = np.zeros((), _PLAN), simulation.caches
@@ -163,7 +171,9 @@ class TranslatedRun:
     def failure(self) -> str | None:
         """Why the counts are not whole."""
         if next(self._logs(), None) is None and not self._plan["failure"]:
-            return "It is linked statically or is set-user-ID, so it loads no library to count it."
+            return "It did not load the library that counts, as a set-user-ID program would not."
+        if self._plan["unended"] and not self._plan["failure"]:
+            return "One of its processes was killed, or left a signal handler without returning."
         return _FAILURES.get(int(self._plan["failure"]))
 
     @property

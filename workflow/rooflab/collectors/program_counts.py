@@ -21,8 +21,10 @@ from rooflab.toolchain.binary import Symbol
 from rooflab.toolchain.code_map import CodeMap, Place, Site
 
 _BUSY = 0.001
-"""A machine function is named if it has this share of the instructions, FLOPs or samples."""
-_WITH_CHAINS, _LARGEST_WITH_CHAINS = 0.005, 1 << 15
+"""A machine function is named if it has this share of the FLOPs or of the samples."""
+_BUSIEST = 0.005
+"""With this share of the instructions it is named too, and its chains are looked for."""
+_LARGEST_WITH_CHAINS = 1 << 15
 _LONGEST_EMULATION = 60
 """If Callgrind takes more seconds than this to count, it is not asked for the caches too."""
 _WHOLE_PROGRAM = ("--instr-atstart=yes", "--trace-children=yes")
@@ -61,7 +63,9 @@ class _Runs:
 
     def translated(self) -> Evidence:
         def start(run: TranslatedRun) -> None:
-            self._run((), run.environment(self._runner.env))
+            program = self._runner.program[0]
+            launcher = run.launcher(self._inspection.copies.get(program, program))
+            self._run(launcher, run.environment(self._runner.env))
 
         subject, notes, traffic = self._subject, [], None
         tool = translation.Translation(
@@ -71,8 +75,8 @@ class _Runs:
         if names := ", ".join(tool.uncounted_programs):
             self.is_complete = False
             notes.append(
-                f"The work of {names} is left out. Such a program is linked statically, is "
-                "set-user-ID, or was started without the variables of its parent."
+                f"The work of {names} is left out. Such a program is set-user-ID, or was started "
+                "without the environment variables of its parent."
             )
         try:
             traffic = tool.simulate(self._inspection.caches)
@@ -125,12 +129,12 @@ class _Runs:
             instructions[owners[site]] += count
             if instruction := executions.instructions.get(site):
                 flops[owners[site]] += count * instruction.flops
-        busy = {*_above(instructions, _BUSY), *_above(flops, _BUSY), *self._sampled()}
+        busy = {*_above(instructions, _BUSIEST), *_above(flops, _BUSY), *self._sampled()}
         places = dict.fromkeys(counts, Place(""))
         places |= code.places(site for site in counts if owners[site] in busy)
         functions = [
             (file, code.module(file).code(symbol))
-            for file, symbol in _above(instructions, _WITH_CHAINS)
+            for file, symbol in _above(instructions, _BUSIEST)
             if symbol and symbol.size < _LARGEST_WITH_CHAINS
         ]
         by_place = traffic.by(lambda site: places.get(site, Place(""))) if traffic else None

@@ -5,18 +5,20 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rooflab.collectors import emulation
 from rooflab.collectors.operations import Executed, tally
 from rooflab.collectors.subject import Subject
 from rooflab.collectors.traffic import Traffic
-from rooflab.store.counts import Counts, Origin, Tally
+from rooflab.store.counts import MPI, OPENMP, Counts, Origin, Tally
 from rooflab.toolchain.code_map import Place
 
 _MOST_PARTS = 200
 _UNREADABLE = 0.001
 """The share of instructions that may lie outside any file, as those of the vDSO do."""
 _NEGLIGIBLE = 0.01
-_VARIES = 0.1
+_VARIES, _FEW_INSTRUCTIONS = 0.1, 10_000
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,12 @@ def _why_unknown(done: list[Executed]) -> str | None:
 def _why_unsteady(done: list[Executed]) -> str | None:
     """Work that depends on the clock, such as a loop that runs for a second, was other work when
     it was timed. The two counting runs have different speeds, so they show that."""
-    weights = [each.instruction.flops if each.instruction else 0 for each in done]
-    weights = weights if any(weights) else [1] * len(done)
-    first = sum(each.count * weight for each, weight in zip(done, weights, strict=True))
-    second = sum(each.second_count * weight for each, weight in zip(done, weights, strict=True))
-    if (change := abs(first - second) / max(first, second)) <= _VARIES:
+    work = [each for each in done if each.place.function not in (OPENMP, MPI)]
+    weights = [each.instruction.flops if each.instruction else 0 for each in work]
+    counts = np.array([(each.count, each.second_count) for each in work], float).reshape(-1, 2)
+    flops, instructions = weights @ counts, counts.sum(axis=0)
+    first, second = flops if flops[0] > _NEGLIGIBLE * instructions[0] else instructions
+    if (change := abs(first - second) / max(first, second, _FEW_INSTRUCTIONS)) <= _VARIES:
         return None
     return f"Its work differs by {change:.0%} between two runs, so it depends on time or chance."
 

@@ -138,6 +138,10 @@ class Binary:
         return found
 
     @property
+    def is_static(self) -> bool:
+        return bool(self._code) and ".interp" not in self._by_name
+
+    @property
     def has_symbols(self) -> bool:
         return ".symtab" in self._named._by_name
 

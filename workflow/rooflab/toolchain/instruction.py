@@ -1,10 +1,10 @@
 """What one machine instruction does, whatever its instruction set."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     name: str
     """The mnemonic, without prefixes."""
     size: int

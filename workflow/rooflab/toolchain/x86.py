@@ -5,7 +5,7 @@ division, square root, reciprocal, minimum or maximum, and two for a fused multi
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import iced_x86 as iced
@@ -48,6 +48,25 @@ def decode(code: bytes, address: int) -> Instruction:
     found = iced.Decoder(64, code, ip=address).decode()
     if found.is_invalid:
         return Instruction(f"bytes {code[:6].hex(' ')}", 1, is_known=False)
+    if target := found.near_branch_target:
+        return _direct_branch(found.code, found.len)._replace(target=target)
+    if found.is_ip_rel_memory_operand:
+        return _describe(found)
+    return _independent(code[: found.len])
+
+
+@lru_cache(maxsize=1 << 17)
+def _independent(code: bytes) -> Instruction:
+    """Most instructions mean the same at any address, and a program repeats them often."""
+    return _describe(iced.Decoder(64, code).decode())
+
+
+@cache
+def _direct_branch(opcode: Any, size: int) -> Instruction:
+    return _describe(iced.Instruction.create_branch(opcode, 0))._replace(size=size)
+
+
+def _describe(found: iced.Instruction) -> Instruction:
     name = _NAMES[found.mnemonic]
     if _UNHANDLED.fullmatch(name):
         return Instruction(name, found.len, is_known=False)
@@ -58,7 +77,6 @@ def decode(code: bytes, address: int) -> Instruction:
         found.len,
         flow={"call": "call", "hlt": "return"}.get(name) or _FLOWS.get(found.flow_control, ""),
         is_repeated=_is_repeated(found),
-        target=found.near_branch_target or None,
         fixed_address=found.ip_rel_memory_address if found.is_ip_rel_memory_operand else None,
         **({} if is_zeroing else _arithmetic(name, _vector_bits(found), found.has_op_mask)),
         **_data(found, name),

@@ -68,8 +68,10 @@ static void touch(struct thread *thread, uint32_t number, uint64_t address, uint
     uint64_t line = (address / LINE ^ process_salt) << WRITER_BITS, writer = kind & STORES ? number + 1 : 0, victim;
     if (group < 0) {
         if (!thread->burst || kind & STREAMS) return;
+        int misses = !hits(thread, 0, line, &victim);
+        if (thread->burst > BURST_BLOCKS / 2) return; /* These sets still hold what the last burst left. */
         traffic->other_accesses++;
-        traffic->other_misses += !hits(thread, 0, line, &victim);
+        traffic->other_misses += misses;
     } else if (kind & STREAMS) { /* It goes to memory without reading the line, and drops any copy. */
         traffic->bytes[group][plan->levels - 1] += bytes;
         for (unsigned level = 0; level < plan->levels; level++)

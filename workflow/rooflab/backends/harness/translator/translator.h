@@ -6,7 +6,9 @@
  *
  *   decode.c     finds an instruction's length and parts
  *   translate.c  copies a block, and adds its counter and the calls to the simulator
- *   dispatch.c   starts it all, links the copies, and follows threads, processes and libraries
+ *   dispatch.c   links the copies, and looks at each system call
+ *   threads.c    each thread's memory and log
+ *   start.c      gets into a program, and into those that it starts
  *   simulate.c   the caches and the branch predictor
  *
  * It runs between any two instructions of the program. So it uses no C library, and is compiled not to
@@ -19,6 +21,7 @@
 enum { LINE = 64, MOST_LEVELS = 4, GROUPS = 4, NO_REGISTER = 255, LONGEST_PATH = 1024 };
 enum { MOST_BLOCKS = 1 << 20, MOST_ACCESSES = 1 << 18, MOST_FILES = 4096, TEXT_BYTES = 32 << 20 };
 enum { THREAD_BYTES = 256 << 20, HOT_BYTES = 48 << 20, COLD_BYTES = 32 << 20, BUCKETS = 1 << 16 };
+enum { MOST_THREADS = 8192 };
 
 enum failure { NO_RESOURCES = 1, UNKNOWN_INSTRUCTION, TOO_MUCH_CODE, CHANGING_CODE, LEFT_HANDLER };
 enum window { BEFORE, WARMING, OPEN, CLOSED };
@@ -34,7 +37,7 @@ struct access {
 
 /* The file that all processes of a run share. The lines of the last cache level follow the accesses. */
 struct plan {
-    uint64_t failure, window, has_window, levels, access_count, sets[MOST_LEVELS], ways[MOST_LEVELS];
+    uint64_t failure, unended, window, has_window, levels, access_count, sets[MOST_LEVELS], ways[MOST_LEVELS];
     uint8_t group[LINE]; /* For each line of a page: 0 if its sets are not simulated, else 1 to GROUPS. */
     struct access accesses[];
 };
@@ -90,7 +93,7 @@ struct thread {
     uint64_t generation, checks, *lines[MOST_LEVELS];
     uint64_t burst, history, random, last_block;
     struct prediction predictions[4][4096];
-    char maps[4 * LONGEST_PATH + 4096];
+    _Alignas(8) char maps[4 * LONGEST_PATH + 4096];
     struct mapping mappings[MOST_FILES];
     struct translation translations[MOST_BLOCKS + 1];
     _Alignas(4096) uint32_t buckets[BUCKETS];
@@ -100,8 +103,31 @@ struct thread {
 };
 _Static_assert(sizeof(struct thread) <= THREAD_BYTES && offsetof(struct thread, log) % 4096 == 0, "layout");
 
+/* As the dispatcher finds them on the stack. `next` is first the exit, and then where to go on. */
+struct registers { uint64_t r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax, flags; uint8_t *next; };
+
 extern struct plan *plan;
-extern uint64_t process_salt;
+extern struct thread *threads[MOST_THREADS];
+extern int thread_count;
+extern uint64_t process_salt, generation;
+
+#define FOR_EACH_THREAD(each) \
+    for (struct thread **slot = threads, *each; slot < threads + thread_count && slot < threads + MOST_THREADS; slot++) \
+        if ((each = *slot))
+
+const char *path_of(char *path, const char *name, uint64_t number);
+long execute(struct thread *thread, const struct registers *in);
+int reads_own_path(struct registers *in);
+void note_end(struct thread *thread, int ends);
+
+struct thread *start_process(void), *take_thread(void);
+void freeze(struct thread *thread);
+const struct mapping *mapping_at(struct thread *thread, uintptr_t pc);
+void forget_range(uintptr_t start, size_t size);
+
+void enter_dispatcher(void), enter_access_hook(void), enter_block_hook(void);
+uint8_t *copy_of(struct thread *thread, uintptr_t pc, const struct exit *exit);
+uint8_t *give_up(enum failure why, uintptr_t pc);
 
 int decode(const uint8_t *at, struct instruction *found);
 
