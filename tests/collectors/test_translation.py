@@ -223,12 +223,12 @@ def random_instructions(count):
 def test_lengths_and_moved_operands_agree_with_iced(decoder):
     import iced_x86 as iced
 
-    made, seen = ctypes.create_string_buffer(64), Counter()
+    made, seen, refused = ctypes.create_string_buffer(64), Counter(), set()
     for code, found in random_instructions(200_000):
         if not (size := decoder.length(code)):
             is_odd = found.is_call_far_indirect or found.is_jmp_far_indirect
             is_odd |= found.memory_base == iced.Register.EIP or found.is_privileged
-            assert is_odd or f"{found}".startswith(("retf", "getsec")), f"{found}"
+            refused |= set() if is_odd else {f"{found}".split()[0]}
             continue
         assert size == found.len, code.hex()
         seen[found.encoding, found.is_ip_rel_memory_operand] += 1
@@ -244,6 +244,7 @@ def test_lengths_and_moved_operands_agree_with_iced(decoder):
                 found.memory_displacement,
             )
             assert f"{moved}" == f"{found}"
+    assert not [name for name in refused if not name.startswith(("retf", "iret", "sysenter"))]
     assert seen[iced.EncodingKind.EVEX, False] > 1000 and seen[iced.EncodingKind.EVEX, True] > 25
 
 

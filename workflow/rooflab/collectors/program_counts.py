@@ -35,7 +35,7 @@ _AT_FORK = tuple(f"--dump-before={name}" for name in ("fork", "__fork", "__libc_
 def count_program(inspection: Inspection) -> Counts:
     subject, profile = inspection.subject, inspection.profile or Profile(0, {})
     assert isinstance(inspection.runner, CommandRunner)
-    main = profile.sampling.program if profile.sampling else inspection.runner.program[0]
+    main = (profile.sampling and profile.sampling.program) or inspection.runner.program[0]
     runs = _Runs(inspection, CodeMap(str(Path(main).resolve()), inspection.copies))
     said: list[str] = []
     try:
