@@ -13,7 +13,7 @@ static const char ONE_BYTE[] =
 static const char TWO_BYTES[] =
     "mmmm?.....?.?m.B" "mmmmmmmmmmmmmmmm" "????????mmmmmmmm" "....???.????????"
     "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm.mm??mmmm"
-    "dddddddddddddddd" "mmmmmmmmmmmmmmmm" "...mBm??...mBmmm" "mmmmmmmmmmBmmmmm"
+    "dddddddddddddddd" "mmmmmmmmmmmmmmmm" "...mBmmm...mBmmm" "mmmmmmmmmmBmmmmm"
     "mmBmBBBm........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm";
 
 /* The operand of the `nop` by which a program talks to the translator (see observe.c). */
