@@ -1,4 +1,7 @@
-"""Counted FLOPs and simulated traffic beside their closed forms, and what counting costs."""
+"""Counted FLOPs and simulated traffic beside their closed forms, and what counting costs.
+
+Name some of its parts, such as `large`, to run only those.
+"""
 
 import sys
 import tempfile
@@ -25,7 +28,7 @@ DRAM = "min(4 * L3, (cores + 2) * 2**26)"
 def counted(lab, kernel, sweep, **more):
     """The summary, and the seconds that counting it and writing its report took."""
     experiment = {"kernel": kernel, "sweep": sweep, **more}
-    lab.run(experiment)
+    lab.run(experiment | {"count": False})
     start = time.perf_counter()
     summary = lab.run(experiment | {"count": True}).summary
     return summary, time.perf_counter() - start
@@ -73,10 +76,19 @@ def blocking(lab):
     yield blocked < plain / 2
 
 
+def large(lab):
+    summary, seconds = counted(lab, "matmul", {"variant": "naive", "n": 1100})
+    error, each = summary.counted_flops[0] / summary.flops[0] - 1, summary.bytes_L3[0] / 1100**3
+    print(f"naive matmul, n = 1100: FLOPs off by {error:.3%}, {each:.2f} L3 bytes an iteration, counted in {seconds:.0f} s")  # fmt: skip
+    yield abs(error) < 0.001 and seconds < 60
+
+
 def main():
+    parts = [flops, streams, layer_condition, blocking, large]
+    parts = [part for part in parts if part.__name__ in sys.argv[1:]] or parts
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(folder, probe=False, measure={"repetitions": 1})
-        met = [each for part in (flops, streams, layer_condition, blocking) for each in part(lab)]
+        met = [each for part in parts for each in part(lab)]
     return not all(met)
 
 

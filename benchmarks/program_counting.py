@@ -12,7 +12,7 @@ from pathlib import Path
 from rooflab.backends.runtime import prepare_runtime
 from rooflab.backends.translator import library
 from rooflab.collectors.translation import Translation
-from rooflab.machine.discovery import describe_machine
+from rooflab.machine.detect import detect
 from rooflab.toolchain.code_map import CodeMap
 
 MINIAPP = Path(__file__).parents[1] / "config" / "kernels" / "miniapp"
@@ -58,13 +58,13 @@ def measure(command, runtime, caches):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--n", type=int, default=3072, help="the grid must outgrow the caches")
-    parser.add_argument("--steps", type=int, nargs="+", default=[5, 110])
+    parser.add_argument("--steps", type=int, nargs="+", default=[5, 170])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         subprocess.run(["make", "-s", f"OUT={folder}"], cwd=MINIAPP, check=True)
         library(runtime := prepare_runtime(folder))
-        caches = dict(sorted(describe_machine().caches.items()))
+        caches = dict(sorted(detect().caches.items()))
         commands = ([str(folder / "miniapp"), str(options.n), str(n)] for n in options.steps)
         met = [each for command in commands for each in measure(command, runtime, caches)]
     return not all(met)

@@ -13,7 +13,7 @@ _OPTIONAL = (
     ("c++", "g++", "It would build C++ kernels."),
     ("gfortran", "gfortran", "It would build Fortran kernels."),
     ("clang", "clang", "It would be a second compiler to compare and to try."),
-    ("valgrind", "valgrind", "It would count calls, and the code that cannot be counted natively."),
+    ("valgrind", "valgrind", "It would count a profile's calls, and on Arm the operations too."),
     ("git", "git", "It is needed for 'revision', 'rooflab diff' and 'rooflab bisect'."),
     ("make", "make", "It would build projects that have a Makefile."),
     ("cmake", "cmake", "It would build CMake projects."),

@@ -44,7 +44,9 @@ def _translated(subject: Subject, caches: dict[str, int], cpu: int) -> Evidence:
 
     tool = translation.Translation(start, subject.runtime, subject.point.variant, own)
     executions = tool.count(2 * subject.seconds + subject.schedule.warm_up * subject.seconds)
-    return _evidence(target, executions, lambda: tool.simulate(caches), translation.TOOL)
+    return _evidence(
+        target, executions, lambda: tool.simulate(caches, subject.is_brief), translation.TOOL
+    )
 
 
 def _emulated(subject: Subject, caches: dict[str, int]) -> Evidence:

@@ -44,6 +44,8 @@ _UNDECODED = 0.001
 _SAMPLED_LINES = ((2e7, 64), (2e8, 16), (float("inf"), GROUPS))
 """Up to so many accesses, the sets of so many lines of each page are simulated."""
 _MOST_FOR_ALL_SETS = 2e9
+_BRIEFER = 20
+"""A count that nobody asked for by name has limits that are lower by this factor."""
 _LEAST_SEEN, _OFTEN_MISSING, _FAR_MORE = 100, 0.1, 4
 
 
@@ -100,7 +102,7 @@ class Translation:
         found.counts = self._by_site(blocks)
         return found
 
-    def simulate(self, caches: dict[str, int]) -> Traffic[Site]:
+    def simulate(self, caches: dict[str, int], is_brief: bool = False) -> Traffic[Site]:
         """After `count`. It adds the branches and the second counts to the executions."""
         if not 0 < len(caches) <= MOST_LEVELS:
             raise Unobserved("The sizes of this machine's caches are not known.")
@@ -109,9 +111,14 @@ class Translation:
         times = np.array([counts[site] for site in sites], float)
         lanes = np.array([access.operand.lanes or 1 for access in accesses])
         work = times @ lanes + elements.total() / LINE
-        lines = next(lines for most, lines in _SAMPLED_LINES if work <= most)
+        cost = work * (_BRIEFER if is_brief else 1)
+        if is_brief and cost > _MOST_FOR_ALL_SETS:
+            raise Unobserved("That would take long. Set 'count: true' to have it done.")
+        lines = next(lines for most, lines in _SAMPLED_LINES if cost <= most)
         traffic = self._simulate(caches, lines, sites, accesses, times * lanes)
-        if work < _MOST_FOR_ALL_SETS and traffic.is_too_rough(8 * work):
+        if cost * (_BRIEFER if is_brief else 1) < _MOST_FOR_ALL_SETS and traffic.is_too_rough(
+            8 * work
+        ):
             return self._simulate(caches, PAGE_LINES, sites, accesses, times * lanes)
         return traffic
 
