@@ -25,7 +25,8 @@ def diagnose_point(
         return None
     threads, usage = row.point.cpus, _usage(outcome, row)
     declares_gpu = not run.probe and run.declared and run.declared.kind == "gpu"
-    is_gpu = row.device == "gpu" or (not row.device and declares_gpu)
+    has_warps = outcome.counts and outcome.counts.warps  # An imported point names no device.
+    is_gpu = row.device == "gpu" or (not row.device and (declares_gpu or has_warps))
     if not (roof and row.position):
         return diagnose_gpu(row, None) if is_gpu else diagnose_usage(usage, threads)
     efficiency = row.scaling.efficiency if row.scaling and threads > 1 else None
