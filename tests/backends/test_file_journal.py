@@ -80,7 +80,7 @@ def test_a_file_keeps_its_hard_links(session, home):
     assert (home / "log").samefile(home.parent / "hard link")
 
 
-def test_what_the_user_does_meanwhile_is_kept(session, home):
+def test_what_the_user_does_meanwhile_is_kept(session, home, lab):
     with session("mkdir -p made; echo new > out; : 3<> old/result") as run:
         for name in ("notes", "made/notes", "old/result", "out"):
             (home / name).write_text("mine")
@@ -88,3 +88,4 @@ def test_what_the_user_does_meanwhile_is_kept(session, home):
     assert {(home / n).read_text() for n in ("notes", "made/notes", "old/result", "out")} == {
         "mine"
     }
+    assert [path.read_text() for path in (lab.root / "saved").rglob("out")] == ["new\n"]

@@ -54,8 +54,10 @@ def profiled(rooflab, tmp_path_factory):
         'read n; set -C; echo once > lock; printf "%s\\n" "$OMP_NUM_THREADS" "$@" >> log; '
         f'test $(wc -l < log) = {2 + len(ODD_WORDS)}; exec ./miniapp "$n" 30'
     )
-    words = ("--", "sh", "-ec", script, "sh", *ODD_WORDS)
-    done = rooflab(folder, *words, stdin="300\n", OMP_NUM_THREADS="1,1")
+    (folder / "start").write_text(f"#!/bin/sh -e\necho start >> starts; {script}\n")
+    (folder / "start").chmod(0o755)
+    words = ("--", "./start", *ODD_WORDS)
+    done = rooflab(folder, *words, stdin="800\n", OMP_NUM_THREADS="1,1")
     assert done.returncode == 0, done.stderr
     return folder, done
 
@@ -63,6 +65,7 @@ def profiled(rooflab, tmp_path_factory):
 def test_every_run_is_the_one_that_was_typed_and_the_files_are_those_of_one_run(profiled):
     folder, done = profiled
     assert (folder / "log").read_text().splitlines() == ["earlier", "1,1", *ODD_WORDS]
+    assert (folder / "starts").read_text() == "start\n"
     (point,) = pd.read_csv(folder / "rooflab-results" / "summary.csv").itertuples()
     assert (point.repetitions, point.threads, point.ranks) == (2, 1, 1)
     assert done.stderr.index("several times") < done.stderr.index("Time with")

@@ -209,6 +209,8 @@ class _Judge:
             if Path(remark.file).name == Path(where.file).name
             and where.line <= remark.line <= max(where.line, where.last_line)
         )
+        if not (flops or tally.traffic.get("DRAM")):  # Only the caches' bandwidths can judge it.
+            tally = replace(tally, traffic={k: n for k, n in tally.traffic.items() if k != "DRAM"})
         position, diagnosis = diagnose_part(time.value, tally, roof, spread.threads, usage, remarks)
         if not position:  # System time or imbalance may explain it even without a roof.
             return replace(part, diagnosis=diagnosis if diagnosis.word != "unknown" else None)

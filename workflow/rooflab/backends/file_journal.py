@@ -5,6 +5,7 @@ file is copied just before the program first changes it, and put back before the
 files that the program itself has touched are ever changed.
 """
 
+import logging
 import os
 import re
 import shutil
@@ -51,6 +52,7 @@ class FileJournal:
         """The files as the first run left them."""
         self._left: dict[str, _Stamp] = {}
         """The files as the last run left them. This is empty while a run goes on."""
+        self._changed_by_others: set[str] = set()
         self._spared = {os.path.realpath(f"/proc/self/fd/{number}") for number in (1, 2)}
 
     def before_change(self, paths: Sequence[str]) -> None:
@@ -65,7 +67,8 @@ class FileJournal:
         for path in (*paths, *(str(Path(path, name)) for path in paths for name in inside)):
             is_ignored = f"{path}/".startswith(self._ignored) or "/__pycache__/" in f"{path}/"
             if not (is_ignored or path in self._before or path in self._spared):
-                self._before[path] = self._save(path, "before")
+                when = "meanwhile" if path in self._changed_by_others else "before"
+                self._before[path] = self._save(path, when)
 
     def end_first_run(self) -> list[str]:
         """Returns the files that it has made, changed or removed."""
@@ -106,7 +109,14 @@ class FileJournal:
                     f"{error.filename} could not be put back: {error.strerror}. The program's "
                     f"files from before and after its first run are in {self._folder}."
                 ) from None
-        shutil.rmtree(self._folder)
+        if self._changed_by_others:
+            logging.getLogger(__name__).warning(
+                "%s changed while the program was not running, so it was not put back. The "
+                "program's files from before and after its first run are in %s.",
+                *(min(self._changed_by_others), self._folder),
+            )
+        else:
+            shutil.rmtree(self._folder)
 
     def _note_what_is_left(self) -> None:
         self._left = {path: _stamp(path) for path in list(self._before)}
@@ -114,6 +124,8 @@ class FileJournal:
     def _forget_changes_of_others(self) -> None:
         """A file that has changed while the program was not running is somebody's work."""
         for path in [path for path, stamp in self._left.items() if _stamp(path) != stamp]:
+            if path in (self._after or {}):
+                self._changed_by_others.add(path)
             for known in (self._before, self._after or {}):
                 known.pop(path, None)
 

@@ -145,7 +145,9 @@ class _Job:
             yield Profile
         if is_counted:
             yield Counts
-        if self._has_roof and (is_counted or self._is_watched):
+        # Symptoms are found by the harness, which a whole program does not have.
+        is_kernel = not self._plan.variant(point).command
+        if is_kernel and self._has_roof and (is_counted or self._is_watched):
             yield Symptoms
 
     def _with_profile(self, inspection: Inspection) -> Inspection:

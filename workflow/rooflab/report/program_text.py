@@ -199,7 +199,11 @@ def listing(row: Row, part: Hotspot) -> list[tuple[int, str, float | None]]:
         texts = (
             textwrap.dedent("\n".join(where.text).expandtabs()).split("\n") if where.text else []
         )
-        return [(n, text, shares.get(n)) for n, text in enumerate(texts, where.line)]
+        first = [(n, text, shares.get(n)) for n, text in enumerate(texts, where.line)]
+        later = range(where.line + len(texts), where.last_line + 1)
+        hot = sorted((n.number, n.text, shares[n.number]) for n in lines if n.number in later)
+        end = [(where.last_line, "(The loop goes on to this line.)", None)]
+        return first + hot[:_MOST_LINES] + end if texts and len(later) > 1 else first
     loops = [
         range(loop.line, loop.last_line + 1)
         for loop in row.breakdown.profile.loop_parts.values()
