@@ -177,6 +177,9 @@ def test_integer_work_has_a_roof_of_its_own():
 
 def test_only_a_step_that_passed_and_gained_is_advised():
     found = diagnosed(DENSE, 20e-3, SCALARS | {"chain_additions": 20e6})
+    assert found.remedies[0] == "fast_math"
+    stored = diagnosed(DENSE, 20e-3, SCALARS | {"chain_additions": 20e6, "stores": 4e6})
+    assert stored.remedies[0] == "restrict"
     vain = TriedStep("fast_math", "Compile with -ffast-math", 1.01, 0.99, 1.03)
     wrong = TriedStep("unroll", "Unroll", failure="wrong")
     told = with_trials(found, [vain, wrong], 1e-16)

@@ -200,7 +200,8 @@ def _chain(case: Evidence, loop: HotLoop, is_scalar: bool) -> Cause:
             "depend on each other."
         )
     # A sum that is stored in every iteration may be one that the compiler dare not keep.
-    is_stored = demand.chain_reloads or demand.stores > 8 * demand.written_lines
+    in_place = demand.stores - 8 * demand.written_lines
+    is_stored = max(demand.chain_reloads, in_place) > 0.03 * demand.instructions
     return Cause(
         "dependency_chain",
         1 - rest / model.seconds,
