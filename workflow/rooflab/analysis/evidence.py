@@ -138,7 +138,8 @@ class Evidence:
             return loop.share * seconds / (model.seconds + model.branches)
 
         def closeness(loops: list[TracedLoop], name: str, amount: float) -> float:
-            return amount / sum(repeats(each) * getattr(each.demand, name) for each in loops)
+            modelled = sum(repeats(each) * getattr(each.demand, name) for each in loops)
+            return float(amount / modelled) if modelled else 0.5
 
         # Counts of another build, such as one without AVX-512, still have the right FLOPs.
         is_exact = self.tally.widths is not None and self.tally.instructions
