@@ -1,18 +1,10 @@
-"""For models.py: sets of measurements, and what is held out of them.
+"""For models.py: made-up functions. A case is what a modeller is given, and the true values at the
+points that it must predict."""
 
-A set holds, by region, the repetitions at each point. A case is what a modeller is given, and the
-true values at the points that it must predict.
-"""
-
-import csv
 import itertools
-from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
-
-from rooflab.importers.extrap import read_extrap_file
 
 AXES = ((4, 8, 16, 32, 64), (10, 20, 40, 80, 160))
 REACH, REPETITIONS = 4, 5
@@ -31,38 +23,6 @@ _SHAPES = {1: [[[0]]], 2: [[[0, 1]], [[0], [1]], [[0], [0, 1]], [[1], [0, 1]]]}
 class Case:
     known: dict
     truth: dict
-
-
-def published(folder):
-    """Regions that never took any time are left out."""
-    sets = {}
-    for name, file in (("RELeARN", "relearn.txt"), ("LULESH", "lulesh.txt")):
-        series = read_extrap_file(folder / file).series
-        sets[name] = {
-            s.region: s.repetitions for s in series if any(map(any, s.repetitions.values()))
-        }
-    sets["MPI"] = defaultdict(dict)
-    with (folder / "mpi_collectives.csv").open() as file:
-        for row in csv.DictReader(file):
-            region = f"{row['mpi']} {row['variable']}"
-            sets["MPI"][region][float(row["Ranks"]),] = [float(row["median"])]
-    return sets
-
-
-def splits(regions):
-    """Cases by the name of the split. With one parameter the splits are all the same."""
-    found = defaultdict(list)
-    for data in regions.values():
-        top = tuple(map(max, zip(*data, strict=True)))
-        truth = {point: fmean(runs) for point, runs in data.items()}
-        rest = {point: runs for point, runs in data.items() if point != top}
-        found["largest point"].append(Case(rest, {top: truth[top]}))
-        if len(top) > 1:
-            inner = {point: runs for point, runs in data.items() if np.less(point, top).all()}
-            rim = {point: truth[point] for point in data if point not in inner}
-            found["largest values, at the corner"].append(Case(inner, {top: truth[top]}))
-            found["largest values, at all of them"].append(Case(inner, rim))
-    return found
 
 
 def in_normal_form(rng, points):

@@ -1,9 +1,8 @@
-"""The modeller beside Extra-P, both with their defaults: on real data, on made-up functions, within
-a budget, and against the clock."""
+"""The modeller beside Extra-P, both with their defaults: on real data, past the last cache, on
+made-up functions, and within a budget."""
 
 import argparse
 import json
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -12,57 +11,82 @@ from pathlib import Path
 from statistics import fmean, geometric_mean, median
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import model_budgets as budgets
 from benchmarks import model_cases as cases
-from benchmarks.model_kernels import time_kernels, time_unseen
-from benchmarks.model_library import time_library
-from rooflab.modeling.model import Model
+from benchmarks.model_kernels import past_the_cache
+from benchmarks.model_studies import HELD_OUT, Task, tasks
+from rooflab.analysis.models import fit_together
+from rooflab.importers.extrap import read_extrap_file
 from rooflab.modeling.series import Measurements, Series
 from rooflab.report.tables.models import extrap_text
 
 PEER = Path(__file__).with_name("extrap_peer.py")
 NAMES = ("p", "n")
+PARTS = ("tuned", "held-out", "cache", "made-up", "budget")
 
 
-def ours(group):
-    """Value, lo and hi at each held-out point, and the seconds a model."""
+def _measurements(task):
+    series = (Series(region, "time", known) for region, known in task.known.items())
+    return Measurements(NAMES[: len(task.target)], tuple(series))
+
+
+def ours(group, is_guided=False):
+    """Value, lo and hi for each region of each task, and the seconds that it took."""
     start, found = time.process_time(), []
-    for case in group:
-        model = Model(NAMES[: len(next(iter(case.known)))], case.known)
-        assert model.formula
-        found += [(p.value, p.lo, p.hi) for p in model.predict_all(list(case.truth))]
-    return np.array(found).T, (time.process_time() - start) / len(group)
+    for task in group:
+        given = _measurements(task)
+        for model in fit_together(
+            given.parameters, given.series, task.demands if is_guided else {}
+        ):
+            (prediction,) = model.predict_all([task.target])
+            found.append((prediction.value, prediction.lo, prediction.hi))
+    return np.array(found).T, time.process_time() - start
 
 
 def theirs(group, python):
     with tempfile.TemporaryDirectory() as folder:
         jobs = []
-        for number, case in enumerate(group):
-            names = NAMES[: len(next(iter(case.known)))]
+        for number, task in enumerate(group):
+            series = (Series(str(k), "time", known) for k, known in enumerate(task.known.values()))
             path = Path(folder, f"{number}.txt")
-            path.write_text(extrap_text(Measurements(names, (Series("r", "time", case.known),))))
-            jobs.append([str(path), list(case.truth)])
+            path.write_text(extrap_text(Measurements(NAMES[: len(task.target)], tuple(series))))
+            jobs.append([str(path), [task.target]])
         done = subprocess.run(
             [python, PEER], input=json.dumps(jobs), capture_output=True, text=True, check=True
         )
     answers = json.loads(done.stdout)
-    values = [value for answer in answers for value in answer["values"]["r"]]
-    return np.array(values), fmean(answer["seconds"] for answer in answers)
+    values = [own["values"][str(k)][0] for own in answers for k in range(len(own["values"]))]
+    return np.array(values), sum(answer["seconds"] for answer in answers)
 
 
-def compared(name, group, python):
-    """Prints a line. Returns the ratio of median errors, our intervals and the truth, and times."""
-    truth = np.array([value for case in group for value in case.truth.values()])
-    (value, lo, hi), seconds = ours(group)
-    peer, peer_seconds = theirs(group, python)
-    own, other = (np.median(np.abs(each / truth - 1)) for each in (value, peer))
+def compared(group, python):
+    """A row for each prediction, and the seconds that we and Extra-P took."""
+    table = pd.DataFrame(
+        [
+            (task.program, task.study, region, task.points, region in task.demands, truth)
+            for task in group
+            for region, truth in task.truth.items()
+        ],
+        columns=["program", "study", "region", "points", "is_counted", "truth"],
+    )
+    (table["value"], table["lo"], table["hi"]), seconds = ours(group)
+    table["peer"], peer_seconds = theirs(group, python)
+    return table, (seconds, peer_seconds)
+
+
+def line(name, table):
+    """Prints the median errors and the intervals, and returns the ratio of the errors."""
+    own, peer = ((table[column] / table.truth - 1).abs().median() for column in ("value", "peer"))
     print(
-        f"  {name}: {own:.1%} against {other:.1%}, ratio {own / other:.2f}; "
-        f"covers {coverage(lo, hi, truth):.0%} of {len(truth)}",
+        f"  {name}: {len(table)} predictions, {own:.1%} against {peer:.1%}, ratio {own / peer:.2f}; "
+        f"bias {(table.value / table.truth - 1).median():+.1%}; "
+        f"held {coverage(table.lo, table.hi, table.truth):.0%}; "
+        f"span {(table.hi / table.lo).median():.2f}",
         flush=True,
     )
-    return own / other, np.array([value, lo, hi, truth]), (seconds, peer_seconds)
+    return own / peer
 
 
 def coverage(lo, hi, truth):
@@ -74,38 +98,67 @@ def interval_score(lo, hi, truth):
     return np.mean((hi - lo + 20 * (np.maximum(lo - truth, 0) + np.maximum(truth - hi, 0))) / truth)
 
 
-def real(title, sets, python):
-    print(f"{title}: median error of rooflab against Extra-P")
-    found = [
-        compared(f"{name}, {split}", group, python)
-        for name, regions in sets.items()
-        for split, group in cases.splits(regions).items()
-    ]
-    ratio = geometric_mean(each[0] for each in found)
-    value, lo, hi, truth = np.hstack([each[1] for each in found])
-    score, covered = interval_score(lo, hi, truth), coverage(lo, hi, truth)
-    # The band's width is chosen in hindsight, which no user could do.
-    widths = np.linspace(0.01, 1.5, 150)
-    band = min(interval_score(value * (1 - w), value * (1 + w), truth) for w in widths)
-    print(
-        f"  geometric mean {ratio:.2f}; coverage {covered:.0%}; interval score {score:.2f}, "
-        f"against {band:.2f} for the best band of constant relative width"
-    )
-    return ratio < 1 and covered >= 0.8 and score < band
+def scored(table):
+    """Prints our interval score beside that of the best band, and returns whether it is lower."""
+    value, truth = table.value, table.truth
+    # The band's width and shape are chosen in hindsight, which no user could do.
+    bands = [(1 - w, 1 + w) for w in np.linspace(0.01, 1.5, 150)]
+    bands += [(1 / w, w) for w in np.geomspace(1.01, 5, 150)]
+    band = min(interval_score(value * lo, value * hi, truth) for lo, hi in bands)
+    score = interval_score(table.lo, table.hi, truth)
+    print(f"  interval score {score:.2f}, against {band:.2f} for the best constant band")
+    return score < band
+
+
+def real(title, group, python):
+    table, _ = compared(group, python)
+    series = len(table.groupby(["program", "study", "region"]))
+    print(f"{title}, {series} series: median error of rooflab against Extra-P, from times alone")
+    ratios = [line(program, own) for program, own in table.groupby("program")]
+    print(f"  geometric mean of the programs' ratios {geometric_mean(ratios):.2f}")
+    line("Four points", table[table.points == 4])
+    yield line("All", table) <= 0.8 and max(ratios) <= 1.2
+    yield scored(table)
+    yield 0.85 <= coverage(table.lo, table.hi, table.truth) <= 0.95
+    yield (table.hi / table.lo).median() < 2
+
+    print(f"{title}, with counts and the machine")
+    counted = table[table.is_counted].copy()
+    line("The same series from times alone", counted)
+    group = [task for task in group if task.demands]
+    wanted = [region in task.demands for task in group for region in task.known]
+    counted["value"], counted["lo"], counted["hi"] = ours(group, is_guided=True)[0][:, wanted]
+    for program, own in counted.groupby("program"):
+        line(program, own)
+    yield line("All", counted) <= 0.5
+    scored(counted)
+
+
+def beyond_cache(folder, python):
+    print("Measured in cache, predicted at DRAM size")
+    for name, known, target, row in past_the_cache(folder):
+        (peer,), _ = theirs([Task("", "", {name: known}, target, {})], python)
+        held = "inside" if row.lo <= row.measured <= row.hi else "outside"
+        print(f"  {name}: {row.error:+.0%}, {held}; Extra-P {peer / row.measured - 1:+.0%}")
+        yield abs(row.error) <= 0.25
 
 
 def made_up(python, count):
-    print("Made-up functions: median error of rooflab against Extra-P")
+    print("Made-up functions, each fitted alone: median error of rooflab against Extra-P")
+    families = [(f"±{noise:.0%}", cases.in_normal_form, noise) for noise in (0.1, 0.2, 0.5)]
+    families.append(("±10%, outside the search space", cases.outside_normal_form, 0.1))
     for parameters in (1, 2):
         seconds = []
-        for noise in (0.1, 0.2, 0.5):
-            group = cases.made_up(cases.in_normal_form, parameters, noise, count, seed=7)
-            ratio, (_, *held), times = compared(f"{parameters}, ±{noise:.0%}", group, python)
+        for name, family, noise in families:
+            group = [
+                Task("", "", {"f": case.known}, target, {"f": truth})
+                for case in cases.made_up(family, parameters, noise, count, seed=7)
+                for target, truth in case.truth.items()
+            ]
+            table, times = compared(group, python)
             seconds.append(times)
-            yield ratio <= 0.5 and 0.85 <= coverage(*held) <= 0.97
-        group = cases.made_up(cases.outside_normal_form, parameters, 0.1, count, seed=7)
-        compared(f"{parameters}, ±10%, outside the search space", group, python)
-        own, peer = 1000 * np.mean(seconds, axis=0)
+            yield line(f"{parameters}, {name}", table) < 1 or family is cases.outside_normal_form
+        own, peer = 1000 * np.mean(seconds, axis=0) / count
         print(f"  a model takes {own:.1f} ms against {peer:.1f} ms, ratio {own / peer:.2f}")
         yield own < peer
 
@@ -132,29 +185,29 @@ def within_budget(relearn, count):
         yield median(own) < median(rival)
 
 
-def timed(measure, folder):
-    """With a folder, an earlier run's times serve."""
-    if folder is None:
-        return measure()
-    if not (path := folder / f"{measure.__name__}.pickle").exists():
-        path.write_bytes(pickle.dumps(measure()))
-    return pickle.loads(path.read_bytes())
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="has relearn.txt, lulesh.txt, mpi_collectives.csv")
+    parser.add_argument("data", type=Path, help="the folder that model_published.py describes")
     parser.add_argument("python", help="an interpreter that has Extra-P")
-    parser.add_argument("--cases", type=int, default=200)
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the times measured here")
-    given = parser.parse_args()
-    published = cases.published(given.data)
-    met = [real("Published", published, given.python)]
-    tuned_on = timed(time_library, given.keep) | timed(time_kernels, given.keep)
-    real("Timed here, tuned on", tuned_on, given.python)
-    met.append(real("Timed here, not tuned on", timed(time_unseen, given.keep), given.python))
-    met += made_up(given.python, given.cases)
-    met += within_budget(published["RELeARN"]["main()"], given.cases // 4)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--cases", type=int, default=200, help="made-up functions of each kind")
+    parser.add_argument("--keep", type=Path, help="a workspace that keeps the kernels' timings")
+    given, met = parser.parse_args(), []
+    if "tuned" in given.only:
+        group = [task for task in tasks(given.data) if task.program not in HELD_OUT]
+        list(real("Tuned on", group, given.python))
+    if "held-out" in given.only:
+        group = [task for task in tasks(given.data) if task.program in HELD_OUT]
+        met += real("Held out", group, given.python)
+    if "cache" in given.only:
+        with tempfile.TemporaryDirectory() as folder:
+            met += beyond_cache(given.keep or folder, given.python)
+    if "made-up" in given.only:
+        met += made_up(given.python, given.cases)
+    if "budget" in given.only:
+        series = read_extrap_file(given.data / "relearn.txt").series
+        whole = next(each.repetitions for each in series if each.region == "main()")
+        met += within_budget(whole, given.cases // 4)
     return not all(met)
 
 

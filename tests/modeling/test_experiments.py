@@ -49,6 +49,7 @@ def test_a_budget_measures_a_part_and_the_prediction_is_verified(lab):
     assert "(256 64)" not in (lab.workspace.results / "e" / "extrap.txt").read_text()
     page = (lab.workspace.results / "e" / "report.html").read_text()
     assert 'id="figure-model"' in page
+    assert re.search(r"It rests on \d+ measured points", page)
     assert re.search(r"\d+ of 20 points were measured", page)
 
 
@@ -78,6 +79,9 @@ def test_without_the_budget_every_point_gets_all_its_repetitions(lab):
     lab.run()
     declare(lab)
     assert set(lab.run().repetitions) == {3}
+    record = lab.table(file="models").iloc[0]
+    assert (record.n, record.m, record.record_measured) == (64, 8, pytest.approx(21.28))
+    assert record.record_error == pytest.approx(0, abs=0.01)
 
 
 def test_a_point_that_fails_costs_only_itself(lab):

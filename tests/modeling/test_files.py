@@ -16,6 +16,7 @@ def region(name, function, sizes=SIZES):
     return f"REGION {name}\n" + "".join(f"DATA {function(p)} {function(p)}\n" for p in sizes)
 
 
+RECORD = ["record_error", "record_held"]
 HEAD = "PARAMETER p\nPOINTS 2 4 8 16 32\nMETRIC time\n"
 TEXT = HEAD + region("now", lambda p: 100 + p) + region("later", lambda p: 0.01 * p**2)
 
@@ -27,7 +28,7 @@ def modelled(path, *arguments):
 
 def test_regions_are_ranked_by_their_cost_at_the_target(lab):
     table, _ = modelled(lab.write("m.txt", TEXT), "--at", "p=2**8")
-    assert list(table) == ["region", "metric", "formula", "p", "value", "lo", "hi"]
+    assert list(table) == ["region", "metric", "formula", "p", "value", "lo", "hi", *RECORD]
     assert list(table.region) == ["later", "now"]
     assert list(table.formula) == ["0.01 * p**2", "100 + p"]
     assert list(table.value) == pytest.approx([655.36, 356], rel=1e-3)

@@ -1,5 +1,6 @@
 import itertools
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,7 @@ def sampled(function, *axes, noise=0.0, repetitions=5, seed=0):
         ("1 + 1000 / p", [DOUBLING]),
         ("2 + 0.5 * p * log2(p)", [DOUBLING]),
         ("p**2 if p < 6.481 else 30 + p", [range(1, 11)]),
+        ("7 * (p - 2)**3", [(*DOUBLING, 128)]),
         ("7 + 3 * n / p + 2 * log2(p)", [DOUBLING, DOUBLING]),
         ("1 + 2 * p * n**2 + 40 * m", [DOUBLING] * 3),
         ("9 + 0.001 * p * n * m * k", [(2, 4, 8, 16)] * 4),
@@ -58,6 +60,38 @@ def test_a_cache_cliff_is_followed():
     sizes = [2**k for k in range(8, 18)]
     data = sampled(lambda n: n * (1 if n < 10_000 else 6), sizes, noise=0.03)
     assert Model(["n"], data).predict(n=2**20).value == pytest.approx(6 * 2**20, rel=0.1)
+
+
+def test_two_changes_of_regime_are_found():
+    def time(n):
+        return n * (1 if n < 3000 else 2.5 if n < 100_000 else 7)
+
+    model = Model(["n"], sampled(time, [2**k for k in range(8, 21)], noise=0.03))
+    assert re.findall(r"if n < (\d+)", model.formula) == ["2896", "92680"]
+    for n in (500, 20_000, 2**22):
+        assert model.predict(n=n).value == pytest.approx(time(n), rel=0.05)
+
+
+def test_times_that_grow_get_a_formula_that_adds_up_and_predicts():
+    rng, sizes = np.random.default_rng(1), 8.0 ** np.arange(1, 5)
+    for number in range(40):
+        times = np.cumprod(1 + rng.uniform(0, 3, 4) ** 2) * 1e-3
+        times[0] *= number % 4 > 0
+        model = Model(["p"], {(p,): [t] for p, t in zip(sizes, times, strict=True)})
+        assert not re.search(r" - | / ", model.formula) and model.formula.count(" + ") <= 1
+        for p in (100, 8**5, 8**7):
+            prediction = model.predict(p=p)
+            shown = Expression(model.formula, Location("test")).number({"p": p})
+            assert prediction.lo <= prediction.value <= prediction.hi
+            assert prediction.value == pytest.approx(shown, rel=1e-9)
+
+
+def test_a_flat_time_is_not_predicted_high():
+    rng = np.random.default_rng(2)
+    flat = ({(p,): [rng.lognormal(0, 0.1)] for p in (8, 64, 512, 4096)} for _ in range(40))
+    predictions = [Model(["p"], data).predict(p=32768) for data in flat]
+    assert np.median([each.value for each in predictions]) == pytest.approx(1, abs=0.05)
+    assert np.median([each.hi / each.lo for each in predictions]) < 2
 
 
 def test_slow_repetitions_and_a_stray_point_are_resisted():

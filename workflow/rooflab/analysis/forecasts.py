@@ -57,6 +57,18 @@ class BudgetUse:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """What a model rests on, beside its own measurements."""
+
+    work: str = ""
+    """The name of the count that fixes its exponents."""
+    caches: tuple[str, ...] = ()
+    """The caches that it expects to give out past the data."""
+    regions: int = 0
+    """The number of other regions whose growth rates it took into account."""
+
+
+@dataclass(frozen=True)
 class FittedModel:
     region: str
     metric: str
@@ -67,6 +79,9 @@ class FittedModel:
     forecasts: tuple[Forecast, ...]
     repetitions: tuple[tuple[At, list[float]], ...]
     curves: tuple[Curve, ...] = ()
+    record: Forecast | None = None
+    """The largest point, as a model of the other points predicted it."""
+    basis: Basis = Basis()
     spending: BudgetUse | None = None
     is_part: bool = False
     """The region is a function of a profile. Functions are ranked only among themselves."""

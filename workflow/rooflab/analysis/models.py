@@ -1,21 +1,26 @@
 """Fits a model to each region and metric of a run or a file, and ranks them by predicted cost."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
 import numpy as np
 import pandas as pd
 
-from rooflab.analysis.forecasts import BudgetUse, Curve, FittedModel, Forecast, ModelSet
+from rooflab.analysis.counted import Mix
+from rooflab.analysis.forecasts import Basis, BudgetUse, Curve, FittedModel, Forecast, ModelSet
+from rooflab.analysis.model_guides import Demand, guide_of
 from rooflab.analysis.results import Row
+from rooflab.analysis.roofline import nearest_pattern
 from rooflab.core.columns import LEVELS
 from rooflab.core.errors import RooflabError, shorten
-from rooflab.core.regions import At
+from rooflab.core.regions import At, can_be_modelled
 from rooflab.core.statistics import median_estimate
+from rooflab.machine.roof import Roof
 from rooflab.modeling.choice import advise, best_next, design_of, grid_towards
-from rooflab.modeling.model import Model
+from rooflab.modeling.model import MOST_POINTS, Model, require_enough, share_growth
 from rooflab.modeling.series import Measurements, Series
 from rooflab.spec.modeling import NOT_NEEDED, TIME, Modeling
 from rooflab.store.records import RunRecord
@@ -23,10 +28,17 @@ from rooflab.store.records import RunRecord
 _DRAWN = 8
 _STEPS = 48
 _LEAST_SHARE, _MOST_FUNCTIONS = 0.01, 20
+_MOST_TOGETHER, _MOST_CELLS = 100, 200_000
+"""The limits on the regions that are fitted together, and on the sum of their squared numbers of
+points. A model's memory grows with that square."""
 _Region = dict[At, Row]
+Demands = Mapping[str, Mapping[At, Demand]]
+"""By region and point. They guide only the models of time."""
 
 
-def study_models(run: RunRecord, model: Modeling, rows: Sequence[Row]) -> ModelSet:
+def study_models(
+    run: RunRecord, model: Modeling, rows: Sequence[Row], roofs: Mapping[int, Roof]
+) -> ModelSet:
     places = model.regions([row.point for row in rows])
     every = {name: {at: rows[i] for at, i in own.items()} for name, own in places.items()}
     known = {
@@ -38,7 +50,10 @@ def study_models(run: RunRecord, model: Modeling, rows: Sequence[Row]) -> ModelS
         f"{s.region} ({s.metric}): no point has it." for s in series if not s.repetitions
     )
     found = Measurements(model.over, tuple(s for s in series if s.repetitions), faults)
-    wholes = model_all(found, model.targets, _DRAWN)
+    demands = {
+        name: {at: _demand(row, roofs) for at, row in own.items()} for name, own in known.items()
+    }
+    wholes = model_all(found, model.targets, _DRAWN, demands)
     models = []
     for place, fitted in enumerate(wholes.models):
         if model.verify:
@@ -46,9 +61,33 @@ def study_models(run: RunRecord, model: Modeling, rows: Sequence[Row]) -> ModelS
         if fitted.metric == TIME and (model.budget or place < _DRAWN):
             fitted = replace(fitted, spending=_spending(run, model, known[fitted.region]))
         models.append(fitted)
-    functions = tuple(each for name, own in known.items() for each in _functions(name, own))
-    parts = model_all(Measurements(model.over, functions), model.targets).models
+    functions = [each for name, own in known.items() for each in _functions(name, own, roofs)]
+    found = Measurements(model.over, tuple(series for series, _ in functions))
+    parts = model_all(found, model.targets, 0, {s.region: own for s, own in functions}).models
     return replace(wholes, models=(*models, *(replace(part, is_part=True) for part in parts)))
+
+
+def _demand(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> Demand:
+    """That of a point, or of the function of it whose counts are `part`."""
+    mix = part or (row.counted.mix if row.counted else None)
+    work = None if part else row.work
+    peak = row.measured.peak_bytes if row.measured and row.is_program else None
+    # A declared formula is exact at every size, but it may leave out what the code really does.
+    is_declared = row.flops_source == "declared" or (row.counted and row.counted.declared_flops)
+    return Demand(
+        counts={
+            "FLOPs": work.flops if work and is_declared else None,
+            "operations": work.ops if work else None,
+            "instructions": mix.instructions if mix else None,
+            "bytes": work.bytes if work else None,
+        },
+        working_set=(row.work.working_set if row.work else None) or peak,
+        bytes=work.bytes if work else None,
+        pattern=nearest_pattern(work) if work else None,
+        traffic={level: getattr(mix, level) for level in LEVELS} if mix else {},
+        # With a cold cache the data come from memory at every size.
+        roof=None if row.device or row.point.cache == "cold" else roofs.get(row.point.cpus),
+    )
 
 
 def _series(name: str, metric: str, region: _Region) -> Series:
@@ -74,23 +113,26 @@ def _values(row: Row, metric: str) -> list[float]:
     return [float(value)] if isinstance(value, int | float) else []
 
 
-def _functions(name: str, region: _Region) -> Iterator[Series]:
+def _functions(
+    name: str, region: _Region, roofs: Mapping[int, Roof]
+) -> Iterator[tuple[Series, dict[At, Demand]]]:
     """A function's time at a point is its share of the samples times the point's median time."""
     records = [
-        (part.name, at, part.share.value, part.share.value * row.measured.time.value)
+        (part.name, at, share, share * row.measured.time.value, _demand(row, roofs, part.mix))
         for at, row in region.items()
         if row.breakdown and row.measured
         for part in row.breakdown.functions
-        if part.share and part.share.value
+        if (share := part.wall_share or (part.share and part.share.value))
     ]
     if not records:
         return
-    table = pd.DataFrame(records, columns=["function", "place", "share", "seconds"])
+    table = pd.DataFrame(records, columns=["function", "place", "share", "seconds", "demand"])
     largest = table.groupby("function", sort=False).share.max().nlargest(_MOST_FUNCTIONS)
     for function in largest.index[largest >= _LEAST_SHARE]:
         own = table[table.function == function]
         times = {at: [seconds] for at, seconds in zip(own.place, own.seconds, strict=True)}
-        yield Series(f"{name}: {function}", TIME, times)
+        demands = dict(zip(own.place, own.demand, strict=True))
+        yield Series(f"{name}: {function}", TIME, times), demands
 
 
 def _verified(fitted: FittedModel, region: _Region) -> FittedModel:
@@ -127,42 +169,100 @@ def _workers(region: _Region, points: list[At]) -> dict[At, float]:
     return dict.fromkeys(points, 1.0)
 
 
-def model_all(found: Measurements, targets: Sequence[At], drawn: int = 0) -> ModelSet:
-    """One bad region does not stop the others. The first `drawn` of each metric get curves."""
-    faults = list(found.faults)
-    by_metric: dict[str, list[tuple[FittedModel, Series]]] = defaultdict(list)
+def model_all(
+    found: Measurements, targets: Sequence[At], drawn: int = 0, demands: Demands | None = None
+) -> ModelSet:
+    """The regions are taken to be those of one program. One bad region does not stop the others.
+
+    The `drawn` costliest regions of each metric get curves.
+    """
+    faults, by_metric = list(found.faults), defaultdict(list)
     for series in found.series:
         try:
-            by_metric[series.metric].append((_fitted(found.parameters, series, targets), series))
+            require_enough(found.parameters, list(series.repetitions))
+            by_metric[series.metric].append(series)
         except RooflabError as error:
             faults.append(f"{shorten(series.region, 200)} ({series.metric}): {error}".strip())
     models = []
-    for own in by_metric.values():
-        own.sort(key=lambda pair: -_cost(pair[0]))
-        ranked = _ranked([fitted for fitted, _ in own])
-        # Fitting a few again takes less than keeping every model would take memory.
-        for place, (_, series) in enumerate(own[:drawn]):
-            curves = _curves(Model(found.parameters, series.repetitions), series, targets)
-            ranked[place] = replace(ranked[place], curves=curves)
-        models += ranked
+    for metric, own in by_metric.items():
+        known = demands if demands and metric == TIME else {}
+        fitted: list[FittedModel] = []
+        for group in _groups(own):
+            fitted += _fitted(found.parameters, group, known, targets, drawn)
+        ranked = _ranked(sorted(fitted, key=_cost, reverse=True))
+        models += [*ranked[:drawn], *(replace(each, curves=()) for each in ranked[drawn:])]
     return ModelSet(found.parameters, tuple(models), tuple(faults))
 
 
-def _fitted(parameters: Sequence[str], series: Series, targets: Sequence[At]) -> FittedModel:
-    model = Model(parameters, series.repetitions)
-    forecasts = tuple(
+def _groups(every: list[Series]) -> list[list[Series]]:
+    points = min(max(len(series.repetitions) for series in every), MOST_POINTS)
+    count = math.ceil(len(every) / min(_MOST_TOGETHER, _MOST_CELLS // points**2))
+    return [every[first::count] for first in range(count)]
+
+
+def fit_together(
+    parameters: Sequence[str], group: Sequence[Series], demands: Demands
+) -> list[Model]:
+    """The models of regions that share their growth rates."""
+    models = [
+        Model(parameters, s.repetitions, guide_of(demands.get(s.region, {}), s.repetitions))
+        for s in group
+    ]
+    share_growth(models)
+    return models
+
+
+def _fitted(
+    parameters: Sequence[str],
+    group: list[Series],
+    demands: Demands,
+    targets: Sequence[At],
+    drawn: int,
+) -> list[FittedModel]:
+    records = _records(parameters, group, demands)
+    models = fit_together(parameters, group, demands)
+    found = [
+        FittedModel(
+            region=series.region,
+            metric=series.metric,
+            formula=model.formula,
+            warnings=model.warnings,
+            residuals=tuple(model.residuals()),
+            forecasts=_forecasts(model, targets),
+            repetitions=tuple(series.repetitions.items()),
+            record=records.get(series.region),
+            basis=Basis(model.work_name, model.caches, 0 if model.work_name else len(group) - 1),
+        )
+        for series, model in zip(group, models, strict=True)
+    ]
+    for place in sorted(range(len(found)), key=lambda place: -_cost(found[place]))[:drawn]:
+        found[place] = replace(found[place], curves=_curves(models[place], group[place], targets))
+    return found
+
+
+def _forecasts(model: Model, targets: Sequence[At]) -> tuple[Forecast, ...]:
+    return tuple(
         Forecast(at, each.value, each.lo, each.hi, each.warnings)
         for at, each in zip(targets, model.predict_all(targets) if targets else (), strict=True)
     )
-    return FittedModel(
-        region=series.region,
-        metric=series.metric,
-        formula=model.formula,
-        warnings=model.warnings,
-        residuals=tuple(model.residuals()),
-        forecasts=forecasts,
-        repetitions=tuple(series.repetitions.items()),
-    )
+
+
+def _records(
+    parameters: Sequence[str], group: list[Series], demands: Demands
+) -> dict[str, Forecast]:
+    """Fits every region again without its largest point, and predicts that point."""
+    smaller, held_out = [], []
+    for series in group:
+        largest = max(series.repetitions, key=math.prod)
+        rest = {at: values for at, values in series.repetitions.items() if at != largest}
+        if can_be_modelled(rest):
+            smaller.append(replace(series, repetitions=rest))
+            held_out.append((largest, median_estimate(series.repetitions[largest])))
+    models = fit_together(parameters, smaller, demands)
+    return {
+        series.region: replace(_forecasts(model, [at])[0], measured=measured, warnings=())
+        for series, model, (at, measured) in zip(smaller, models, held_out, strict=True)
+    }
 
 
 def _cost(fitted: FittedModel) -> float:

@@ -114,7 +114,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         scaling=series,
         revisions=() if rows_only else revision_trends(run),
         activities=largest_activities(run.source.activities if run.source else ()),
-        modelled=study_models(run, run.model, rows) if run.model and not rows_only else None,
+        modelled=study_models(run, run.model, rows, roofs) if run.model and not rows_only else None,
     )
 
 

@@ -26,8 +26,9 @@ _MOST_NAMED = 3
 def model(file: Path, at: tuple[str, ...], metric: tuple[str, ...], export: Path | None) -> None:
     """Model a file of measurements: Extra-P's, any that can be imported, or a results folder.
 
-    Prints CSV, the costliest region first, with 90% intervals. The model's parameters are those
-    of --at, or else all that vary. Exits with 2 if no region could be modelled.
+    Prints CSV, the costliest region first, with 90% intervals. The last two columns tell how well
+    each region's smaller points predicted its largest one. The model's parameters are those of
+    --at, or else all that vary. Exits with 2 if no region could be modelled.
     """
     from rooflab.analysis.models import model_all
     from rooflab.importers.measurement_file import read_measurements

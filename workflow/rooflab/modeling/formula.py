@@ -1,5 +1,7 @@
-"""One readable formula that stands for all that were weighed. It is a valid expression in YAML."""
+"""The formula that a model shows and predicts with. Its text is a valid expression in YAML."""
 
+import itertools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,75 +10,113 @@ from fractions import Fraction
 import numpy as np
 
 from rooflab.modeling.observations import Array
-from rooflab.modeling.posterior import Posterior
-from rooflab.modeling.terms import FACTORS, Terms, columns
+from rooflab.modeling.series import Cliff
+from rooflab.modeling.terms import Regime
 
-_TOLERATED = 0.03
-"""Straying by this share from the prediction costs a formula as much as a factor e of weight."""
-_NEGLIGIBLE = 5e-4
+Factors = tuple[tuple[Fraction | float, int], ...]
+"""For each parameter: its power, and the power of its logarithm."""
+
+
+@dataclass(frozen=True)
+class Term:
+    coefficient: float
+    factors: Factors
+    regime: Regime
 
 
 @dataclass(frozen=True)
 class Formula:
-    text: str
-    fitted: Array
-    """Its value at each measured point."""
+    names: Sequence[str]
+    terms: tuple[Term, ...]
+    work: "Formula | None" = None
+    """The counted work. It multiplies the terms whose regime is counted."""
+    working_set: "Formula | None" = None
+    cliffs: tuple[Cliff, ...] = ()
+
+    def __call__(self, points: Array) -> Array:
+        found = np.zeros(len(points))
+        for term in self.terms:
+            powers, logs = np.array(term.factors, dtype=float).T
+            values = term.coefficient * (points**powers * np.log2(points) ** logs).prod(axis=1)
+            if self.work and term.regime.is_counted:
+                values *= self.work(points)
+            along = points[:, term.regime.axis]
+            found += np.where((along >= term.regime.lo) & (along < term.regime.hi), values, 0)
+        return found * self.slowdown(points)
+
+    def slowdown(self, points: Array) -> Array:
+        """The factor by which the caches that give out past the data raise the time."""
+        found = np.ones(len(points))
+        for cliff in self.cliffs if self.working_set else ():
+            assert self.working_set
+            rise, start, width = _ramp(cliff)
+            doublings = np.log2(np.maximum(self.working_set(points) / start, 1))
+            found *= 1 + rise * np.minimum(doublings / width, 1)
+        return found
+
+    @property
+    def is_counted(self) -> bool:
+        return any(term.regime.is_counted for term in self.terms)
+
+    @property
+    def edges(self) -> list[float]:
+        """The values of one parameter at which the regime changes."""
+        ends = {end for term in self.terms for end in (term.regime.lo, term.regime.hi)}
+        return sorted(ends - {0, math.inf})
+
+    @property
+    def text(self) -> str:
+        name = self.names[max((term.regime.axis for term in self.terms), default=0)]
+        text = " else ".join(
+            self._sum(lo) + f" if {name} < {_number(hi)}" * (hi < math.inf)
+            for lo, hi in itertools.pairwise([0, *self.edges, math.inf])
+        )
+        if not (self.working_set and self.cliffs):
+            return text
+        size = _grouped(self.working_set.text)
+        ramps = (
+            f"(1 + {rise:g} * min(1, log2(max(1, {size} / {start:g})) / {width:g}))"
+            for rise, start, width in map(_ramp, self.cliffs)
+        )
+        return " * ".join([_grouped(text), *ramps])
+
+    def _sum(self, at: float) -> str:
+        merged: dict[str, float] = defaultdict(float)
+        for term in self.terms:
+            if term.regime.lo <= at < term.regime.hi:
+                work = f" * ({self.work.text})" if self.work and term.regime.is_counted else ""
+                merged[work + "".join(map(_factor, term.factors, self.names))] += term.coefficient
+        # A text that starts with a minus is a formula to a spreadsheet.
+        ordered = sorted(merged.items(), key=lambda item: (item[1] < 0, bool(item[0])))
+        text = " ".join(f"{'-' if c < 0 else '+'} {abs(c):.6g}{rest}" for rest, c in ordered if c)
+        text = text.replace("+ 1 * ", "+ ").replace("- 1 * ", "- ")
+        return text.removeprefix("+ ") if text.startswith("+") else f"0 {text}".strip()
 
 
-def formula_of(posterior: Posterior, names: Sequence[str]) -> Formula:
-    """A likely hypothesis whose own fit is near the prediction, also a little past the data."""
-    data, fits = posterior.data, posterior.fits
-    probes = np.vstack([data.points, 2 * data.points.max(axis=0)])
-    wanted = np.maximum(posterior.quantiles(probes, (0.5,))[0] + data.shift, 1e-300)
-    keys = np.column_stack([fits.hypotheses.reshape(len(fits.constant), -1), fits.constant])
-    _, first, owner = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    tables = posterior.space.tables(probes)
-    shares = columns(fits.hypotheses[first], fits.constant[first], tables).transpose(1, 2, 0)
-    shares /= wanted[:, None]
-    sizes = np.maximum(np.abs(shares).max(axis=1), 1e-300)
-    shares /= sizes[:, None]
-    parts = np.linalg.pinv(shares).sum(axis=2)
-    parts[np.abs(parts) < _NEGLIGIBLE] = 0
-    ratios = np.einsum("hnt,ht->hn", shares, parts)
-    weights = np.bincount(owner.ravel(), posterior.weights)
-    best = np.argmax(np.log(weights) - np.abs(ratios - 1).max(axis=1) / _TOLERATED)
-
-    coefficients = parts[best] / sizes[best]
-    coefficients[0] -= data.shift
-    coefficients[0] *= abs(coefficients[0]) > _NEGLIGIBLE * data.shift
-    terms = np.vstack([0 * fits.hypotheses[0, :1], fits.hypotheses[first[best]]])
-    text = _text(terms, coefficients, posterior, names)
-    return Formula(text, (ratios[best] * wanted)[:-1] - data.shift)
+def rounded(value: float, digits: int = 4) -> float:
+    return float(f"{value:.{digits}g}")
 
 
-def _text(terms: Terms, coefficients: Array, posterior: Posterior, names: Sequence[str]) -> str:
-    places = terms[coefficients != 0, -1]
-    if not places.any():
-        return _sum(terms, coefficients, names)
-    regime = posterior.space.regimes[places.max() - 1]
-    is_above = np.append(False, [each.above for each in posterior.space.regimes])[terms[:, -1]]
-    below = _sum(terms, coefficients * ~is_above, names)
-    above = _sum(terms, coefficients * (is_above | (terms[:, -1] == 0)), names)
-    return f"{below} if {names[regime.axis]} < {regime.edge:.4g} else {above}"
+def _ramp(cliff: Cliff) -> tuple[float, float, float]:
+    """The rise, where it starts, and the doublings that it takes, all as the text shows them."""
+    width = math.log2(cliff.end / cliff.start)
+    return rounded(cliff.factor - 1, 2), rounded(cliff.start, 3), rounded(width, 2)
 
 
-def _sum(terms: Terms, coefficients: Array, names: Sequence[str]) -> str:
-    merged: dict[str, float] = defaultdict(float)
-    for term, coefficient in zip(terms, coefficients, strict=True):
-        merged["".join(map(_factor, term[:-1], names))] += coefficient
-    # A text that starts with a minus is a formula to a spreadsheet.
-    ordered = sorted(merged.items(), key=lambda item: (item[1] < 0, bool(item[0])))
-    text = " ".join(f"{'-' if c < 0 else '+'} {abs(c):.4g}{factors}" for factors, c in ordered if c)
-    text = text.replace("+ 1 * ", "+ ").replace("- 1 * ", "- ")
-    return text.removeprefix("+ ") if text.startswith("+") else f"0 {text}".strip()
+def _number(value: float) -> str:
+    return f"{value:g}" if rounded(value, 6) == value else repr(float(value))
 
 
-def _factor(index: int, name: str) -> str:
-    power, logs = FACTORS[index]
-    return _raised(name, power) + _raised(f"log2({name})", Fraction(logs))
+def _grouped(text: str) -> str:
+    return f"({text})" if any(word in text for word in (" + ", " - ", " if ")) else text
 
 
-def _raised(base: str, power: Fraction) -> str:
-    size = abs(power)
-    exponent = "" if size == 1 else f"**{size}" if size.denominator == 1 else f"**({size})"
+def _factor(factor: tuple[Fraction | float, int], name: str) -> str:
+    return _raised(name, factor[0]) + _raised(f"log2({name})", factor[1])
+
+
+def _raised(base: str, power: Fraction | float) -> str:
+    size = power if power > 0 else -power
+    is_fraction = isinstance(size, Fraction) and size.denominator > 1
+    exponent = "" if size == 1 else f"**({size})" if is_fraction else f"**{float(size):g}"
     return f" {'*' if power > 0 else '/'} {base}{exponent}" if power else ""

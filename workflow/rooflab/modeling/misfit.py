@@ -1,10 +1,10 @@
 """How real measurements stray from any formula.
 
-The logarithm of measured over formula is a Gaussian process (Kennedy and O'Hagan, JRSS B 63, 2001):
-a fractional Brownian motion along the logarithm of each parameter, one across all of them, a slope
-that wanders, and scatter from point to point. So misfit near the edge of the data carries on past
-it, and grows less sure with distance. How much there is of each part is not known: many mixes are
-drawn.
+The logarithm of measured over formula is a Gaussian process (Kennedy and O'Hagan, JRSS B 63, 2001)
+over the logarithms of the parameters. Its parts are a Brownian motion along each parameter, one
+across all of them, a tilt that changes the exponent, a bend, and scatter from point to point. So
+misfit near the edge of the data carries on past it, and grows less sure with distance. How much
+there is of each part is not known: mixes of many kinds and sizes are drawn.
 """
 
 from dataclasses import dataclass
@@ -13,15 +13,22 @@ import numpy as np
 
 from rooflab.modeling.observations import Array
 
-_DRAWS = 32
-_PRIOR_OF_NONE = 0.7
-_LIKELIEST_SIZE, _SIZE_SPREAD = 0.2, 2.0
-_ROUGH, _SMOOTH = 0.6, 0.9
-"""Hurst exponents. Only the smooth mixes have a wandering slope."""
-# Each part's size over that of the motion along a parameter, or the range of its log10.
-_ALONG, _ACROSS, _SCATTER = (-1.5, 0), (-1.2, 0), (-1.2, 0)
-_BEND, _SMALL_END = 4.0, 2.0
-_FIRST_SLOPE = 0.1
+_DRAWS = 36
+_PRIOR_OF_NONE = 0.5
+_LIKELIEST_SIZE, _SIZE_SPREAD, _LARGEST_SIZE = 0.12, 1.5, 1.0
+# The kinds of mix. The columns are scatter, scatter at the small end, Brownian motion, tilt, bend.
+_KINDS = np.array(
+    [
+        [1.0, 0, 0, 0, 0],
+        [0.3, 4, 0.5, 3, 0],
+        [0.2, 0, 2, 0, 0],
+        [0.3, 4, 0.5, 0, 0],
+        [0.7, 0, 0.5, 4, 0],
+        [0.2, 0, 1, 3, 6],
+    ]
+)
+_ALONG, _ACROSS = (-1.5, 0), (-1.2, 0)
+"""The range of the log10 of a parameter's part over the largest, and of the part across them."""
 _IN_SEARCH = 2.0
 
 
@@ -33,11 +40,11 @@ class Misfits:
     span: Array
     along: Array
     across: Array
+    tilt: Array
     bend: Array
     scatter: Array
     small_end: Array
     """More scatter where the parameters are small, and overheads that no term stands for show."""
-    hurst: Array
     log_prior: Array
 
     def covariance(self, first: Array, second: Array) -> Array:
@@ -46,16 +53,17 @@ class Misfits:
         a, b = u[:, None], v[None]
         near, far = np.minimum(abs(a), abs(b)), np.maximum(abs(a), abs(b))
         # An integrated Brownian motion, outwards from the centre.
-        slopes = (a * b > 0) * near**2 * (3 * far - near) / 6 + _FIRST_SLOPE * a * b
+        slopes = (a * b > 0) * near**2 * (3 * far - near) / 6
         ends = self._variogram(u)[:, :, None] + self._variogram(v)[:, None]
         found: Array = (ends - self._variogram(a - b)) / 2
         found += np.einsum("ck,uvk->cuv", self.bend**2, slopes)
+        found += np.einsum("ck,uvk->cuv", self.tilt**2, a * b)
         found += (a == b).all(axis=2) * self._scatter(u)[:, :, None]
         return found
 
     def variance(self, points: Array) -> Array:
         u = self._placed(points)
-        slopes = self.bend**2 @ (abs(u) ** 3 / 3 + _FIRST_SLOPE * u * u).T
+        slopes = self.bend**2 @ (abs(u) ** 3 / 3).T + self.tilt**2 @ (u * u).T
         found: Array = self._variogram(u) + slopes + self._scatter(u)
         return found
 
@@ -70,43 +78,39 @@ class Misfits:
         return found
 
     def _variogram(self, steps: Array) -> Array:
-        squares = steps.reshape(-1, steps.shape[-1]).T ** 2
-        parts = np.vstack([squares, squares.sum(axis=0)])
-        sizes = np.column_stack([self.along, self.across]) ** 2
-        found = np.empty((len(sizes), parts.shape[1]))
-        for hurst in np.unique(self.hurst):
-            found[self.hurst == hurst] = sizes[self.hurst == hurst] @ parts**hurst
-        return found.reshape(-1, *steps.shape[:-1])
+        along = np.tensordot(self.along**2, abs(steps), (1, -1))
+        found: Array = along + np.multiply.outer(self.across**2, np.linalg.norm(steps, axis=-1))
+        return found
 
 
 def typical_misfit(points: Array) -> Misfits:
     """One mix to search under, in units of the scatter, which is left to the caller."""
     along, none = np.full((1, points.shape[1]), _IN_SEARCH), np.zeros(1)
-    return Misfits(*_extent(points), along, none, 0 * along, none, none, none + 0.5, none)
+    return Misfits(*_extent(points), along, none, 0 * along, 0 * along, none, none, none)
 
 
 def draw_misfits(points: Array, residual: float) -> Misfits:
     """Mixes from half of `residual`, the best formula's, upwards; and first one of no misfit."""
     dimensions = points.shape[1]
-    count = _DRAWS * min(dimensions, 2)
-    size = np.geomspace(residual / 2, max(min(1, 100 * residual), 5 * residual), count)
+    count = _DRAWS * min(dimensions, 2) + 1
+    size = np.geomspace(min(residual, _LIKELIEST_SIZE / 10) / 2, _LARGEST_SIZE, count)
     log_prior = -0.5 * np.minimum((np.log(size / _LIKELIEST_SIZE) / _SIZE_SPREAD) ** 2, 8)
     log_prior += np.log(1 - _PRIOR_OF_NONE) - np.logaddexp.reduce(log_prior)
     size[0], log_prior[0] = 0, np.log(_PRIOR_OF_NONE)
 
     # An additive recurrence spreads the draws more evenly than chance would.
-    even = np.arange(count, dtype=float) * np.sqrt([2, 3, 5, 7, 11, 13, 17])[:, None] % 1
-    along = _between(_ALONG, even[3 : 3 + dimensions])
-    along = (size * along / along.max(axis=0)).T
-    is_smooth = even[2] >= 0.5
+    even = np.arange(count, dtype=float) * np.sqrt([2, 3, 5, 7, 11])[:, None] % 1
+    shares = _between(_ALONG, even[1 : 1 + dimensions])
+    shares = (shares / shares.max(axis=0)).T
+    scatter, small_end, motion, tilt, bend = size * np.resize(_KINDS, (count, 5)).T
     return Misfits(
         *_extent(points),
-        along=along,
-        across=size * _between(_ACROSS, even[1]) * (dimensions > 1),
-        bend=_BEND * along * is_smooth[:, None],
-        scatter=size * _between(_SCATTER, even[0]),
-        small_end=_SMALL_END * size * (np.arange(count) % 2),
-        hurst=np.where(is_smooth, _SMOOTH, _ROUGH),
+        along=motion[:, None] * shares,
+        across=motion * _between(_ACROSS, even[0]) * (dimensions > 1),
+        tilt=tilt[:, None] * shares,
+        bend=bend[:, None] * shares,
+        scatter=scatter,
+        small_end=small_end,
         log_prior=log_prior,
     )
 

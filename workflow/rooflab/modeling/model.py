@@ -1,21 +1,29 @@
 """A model of one metric: its formula, its predictions, and reasons to doubt them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from rooflab.core.errors import RooflabError, shorten
-from rooflab.core.regions import FEWEST_VALUES, At
-from rooflab.modeling.formula import Formula, formula_of
+from rooflab.core.regions import FEWEST_VALUES, At, can_be_modelled
+from rooflab.modeling.formula import Formula
 from rooflab.modeling.observations import Array, Repetitions, observe, spread_out
 from rooflab.modeling.posterior import infer
+from rooflab.modeling.selection import select
+from rooflab.modeling.series import Guide
+from rooflab.modeling.terms import FACTORS, Terms, factor_priors, leading_factors, space_of
 from rooflab.spec.modeling import LEAST_VALUE, MOST_PARAMETERS, MOST_VALUE
 
 _ENOUGH_VALUES = 5
 MOST_POINTS = 200
 _SHARES = (0.5, 0.05, 0.95)
+_LARGEST = 1e300
+_PRIOR_REGIONS = 3.0
+"""What is known of programs in general weighs as much as this many regions of this program."""
+_CLIFF_DOUBT = 0.5
+"""The interval allows for a cliff that is this share higher or lower, on a logarithmic scale."""
 _UNDECIDED, _FAR, _MISFIT, _TOGETHER = 2.0, 10.0, 0.25, 0.995
 
 
@@ -30,19 +38,33 @@ class Prediction:
 
 
 class Model:
-    def __init__(self, parameters: Sequence[str], repetitions: Repetitions) -> None:
+    def __init__(
+        self, parameters: Sequence[str], repetitions: Repetitions, guide: Guide | None = None
+    ) -> None:
         """Raises a `RooflabError` that says why, if these measurements give no model."""
-        self.parameters = tuple(parameters)
-        _require_enough(self.parameters, list(repetitions))
+        self.parameters, self._guide = tuple(parameters), guide or Guide()
+        require_enough(self.parameters, list(repetitions))
         self._count = len(repetitions)
         kept = spread_out(sorted(repetitions), MOST_POINTS)
+        self._work = _formula_of(self.parameters, self._guide.work)
         with np.errstate(all="ignore"):
-            self._posterior = infer(observe({at: repetitions[at] for at in kept}))
+            data = observe({at: repetitions[at] for at in kept})
+            self._posterior = infer(data, space_of(data, self._work))
         self._data = self._posterior.data
 
     @property
     def formula(self) -> str:
         return self._formula.text
+
+    @property
+    def work_name(self) -> str:
+        """The name of the count that fixes the formula's exponents, if one does."""
+        return self._guide.work_name if self._formula.is_counted else ""
+
+    @property
+    def caches(self) -> tuple[str, ...]:
+        """The caches that the formula expects to give out past the data."""
+        return tuple(cliff.cache for cliff in self._formula.cliffs)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -58,7 +80,7 @@ class Model:
             _require_range(self.parameters, at)
         array = np.array(points, dtype=float).reshape(len(points), len(self.parameters))
         with np.errstate(all="ignore"):
-            found = self._posterior.quantiles(array, _SHARES).T.tolist()
+            found = np.transpose(self._predicted(array)).tolist()
         return [
             Prediction(value, lo, hi, tuple(self._doubts_at(at, lo, hi)))
             for at, (value, lo, hi) in zip(array, found, strict=True)
@@ -68,7 +90,7 @@ class Model:
         """Each point that was fitted, its mean without outliers, and the formula's value."""
         points = map(tuple, self._data.points.tolist())
         means = (self._data.values - self._data.shift).tolist()
-        return list(zip(points, means, self._formula.fitted.tolist(), strict=True))
+        return list(zip(points, means, self._fitted.tolist(), strict=True))
 
     def uncertainty(self, points: Sequence[At]) -> tuple[Array, Array, float]:
         """Weights, as many covariances of the logarithms here, and the variance of one run's."""
@@ -78,7 +100,37 @@ class Model:
     @cached_property
     def _formula(self) -> Formula:
         with np.errstate(all="ignore"):
-            return formula_of(self._posterior, self.parameters)
+            found = select(self._posterior, self.parameters, self._work)
+        if not self._guide.cliffs:
+            return found
+        working_set = _formula_of(self.parameters, self._guide.working_sets)
+        return replace(
+            found, working_set=working_set, cliffs=self._guide.cliffs if working_set else ()
+        )
+
+    @property
+    def _fitted(self) -> Array:
+        with np.errstate(all="ignore"):
+            return self._formula(self._data.points)
+
+    def _predicted(self, points: Array) -> tuple[Array, Array, Array]:
+        """The formula's values, and the mixture's intervals widened to hold them."""
+        shift, slowdown = self._data.shift, self._formula.slowdown(points)
+        values = np.minimum(self._formula(points), _LARGEST)
+        if self._data.values.min() >= shift:
+            values = np.maximum(values, 0)
+        middle, lo, hi = self._posterior.quantiles(points, _SHARES)
+        doubt = _CLIFF_DOUBT * np.log(slowdown)
+        if doubt.any():
+            lo = middle * slowdown / np.exp(np.hypot(np.log(middle / lo), doubt))
+            hi = middle * slowdown * np.exp(np.hypot(np.log(hi / middle), doubt))
+        return values, np.fmin(lo, values), np.fmax(hi, values)
+
+    def _growth(self) -> tuple[Terms, Array]:
+        """Each component's leading factors, and by parameter the probability of each factor."""
+        leading, weights = leading_factors(self._posterior.fits.hypotheses), self._posterior.weights
+        weights = weights * ~self._posterior.space.is_counted(self._posterior.fits.hypotheses)
+        return leading, np.array([np.bincount(own, weights, len(FACTORS)) for own in leading.T])
 
     def _doubts(self) -> Iterator[str]:
         data = self._data
@@ -95,11 +147,11 @@ class Model:
                 f"{self.parameters[first]} and {self.parameters[second]} change only together, so "
                 "the data cannot decide which of them matters. Change one without the other."
             )
-        off = np.abs((self._formula.fitted + data.shift) / data.values - 1)
+        off = np.abs((self._fitted + data.shift) / data.values - 1)
         if (typical := np.quantile(off - 2 * data.noise, 0.8)) > _MISFIT:
             yield (
-                f"The formula misses a fifth of the points by over {typical:.0%}. The predictions "
-                "allow for that, so use them, not the formula."
+                f"The formula misses a fifth of the points by over {typical:.0%}. It follows "
+                "the largest ones, so do not use it for small sizes."
             )
         if self._count > MOST_POINTS:
             yield f"{MOST_POINTS} of the {self._count} points were used, spread evenly."
@@ -119,7 +171,29 @@ class Model:
             )
 
 
-def _require_enough(names: tuple[str, ...], points: list[At]) -> None:
+def share_growth(models: Sequence[Model]) -> None:
+    """Makes each region's formulas likelier if they grow as the program's other regions do.
+
+    This is empirical Bayes: the others' posteriors are the prior. Call it before any prediction.
+    """
+    growths, priors = [model._growth() for model in models], factor_priors()
+    total = sum(own for _, own in growths)
+    for model, (leading, own) in zip(models, growths, strict=True):
+        pooled = np.maximum(total - own, 0) + _PRIOR_REGIONS * priors
+        ratios = pooled / pooled.sum(axis=1, keepdims=True) / priors
+        old = model._posterior
+        factors = np.take_along_axis(ratios, leading.T, axis=1).prod(axis=0)
+        weights = old.weights * np.where(old.space.is_counted(old.fits.hypotheses), 1, factors)
+        model._posterior = replace(old, weights=weights / weights.sum())
+
+
+def _formula_of(names: tuple[str, ...], counts: Mapping[At, float]) -> Formula | None:
+    if not can_be_modelled(counts) or min(counts.values()) <= 0:
+        return None
+    return Model(names, {at: [count] for at, count in counts.items()})._formula
+
+
+def require_enough(names: tuple[str, ...], points: list[At]) -> None:
     if not 1 <= len(names) <= MOST_PARAMETERS:
         raise RooflabError(
             f"a model has 1 to {MOST_PARAMETERS} parameters, not {len(names)}. Choose which."

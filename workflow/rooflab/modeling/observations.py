@@ -12,6 +12,7 @@ Repetitions = Mapping[tuple[float, ...], Sequence[float]]
 LEAST_NOISE = 1e-5
 """Exact data, such as counts, are taken to be this noisy, which keeps the algebra sound."""
 _OUTLIER_DEVIATIONS = 4.0
+_LEAST_STEP = 1.25
 _POOLED_FREEDOM = 20
 """The noise of all points weighs as much in a point's own as this many of its repetitions."""
 
@@ -30,6 +31,22 @@ class Observations:
     """The standard deviation of one repetition, as a share; 0 where nothing was repeated."""
     freedom: int
     """The degrees of freedom behind `spread`."""
+
+    @property
+    def steps(self) -> Array:
+        """For each parameter, the factor of one step past the data: that of its last two values."""
+        last = np.array([np.unique(column)[-2:] for column in self.points.T])
+        return np.maximum(last[:, 1] / last[:, 0], _LEAST_STEP)
+
+    def falls_along(self, axis: int) -> bool:
+        """Whether a value is ever below the one before it, where only this parameter grew.
+
+        If no two points differ in this parameter alone, that cannot be ruled out.
+        """
+        others = np.delete(self.points, axis, axis=1)
+        order = np.lexsort([self.points[:, axis], *others.T])
+        in_line = (others[order[1:]] == others[order[:-1]]).all(axis=1)
+        return not in_line.any() or bool((np.diff(self.values[order])[in_line] < 0).any())
 
 
 def observe(repetitions: Repetitions) -> Observations:

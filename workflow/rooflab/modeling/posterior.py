@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 from rooflab.modeling.misfit import Misfits, draw_misfits
 from rooflab.modeling.observations import Array, Observations
 from rooflab.modeling.search import Fits, search, sign_costs, solve
-from rooflab.modeling.terms import Space, columns, costs, space_of
+from rooflab.modeling.terms import Space, columns, misfit_costs
 
-_SURPRISE = 0.1
+_SURPRISE = 0.06
 """If there is misfit, each doubling past the data adds this much unforeseen relative error."""
 _LEAST_SURPRISE = 0.025
 """Even timings that fit a formula within their noise stray this far from it past their range."""
+_MOST_RISE = np.log(2.5)
+"""A quantile lies at most this far above the median for each step past the data. A few steep
+formulas that fit only the last point would otherwise stretch an interval until it tells nothing."""
 _WIDEST = 1.5
 """The limit on the deviation of a logarithm. First order fails where a formula is near 0."""
 _STEPS = np.linspace(-3.6, 3.6, 25)
@@ -27,10 +30,10 @@ _RUNS_OF_A_MEAN = 30
 _COMPONENTS = 200
 _FREEDOM = 3, 10
 """The range of degrees of freedom that the repetitions get in the scale of all variances."""
-_TEMPERING = 0.35
-"""The evidence for each mix of misfit is raised to this power, since all mixes are too simple."""
-_SMALL_SHARE = 0.1
-_NO_CONSTANT_COST = 1.0
+_TRUSTED_POINTS = 8
+"""All mixes of misfit are too simple, so more points than this do not make one of them surer."""
+_CONSTANT_COST = 1.7
+"""With misfit, a constant and a steep term can explain any high last point, and overshoot."""
 _FEWEST_TO_DOUBT, _STRAY_DEVIATIONS, _STRAY_SHARE = 8, 4.0, 0.1
 
 
@@ -72,15 +75,23 @@ class Posterior:
         """The quantiles of the metric, by share and point."""
         at = self._conditioned(points)
         deviations = np.sqrt(self._variances(points, at))
-        found = np.empty((len(shares), len(points)))
+        found, medians = np.empty((len(shares), len(points))), np.empty(len(points))
         for i in range(len(points)):
             values = (at.means[:, i, None] + deviations[:, i, None] * _STEPS).ravel()
             order = np.argsort(values)
             weights = (at.weights[:, i, None] * _STEP_WEIGHTS).ravel()[order]
             below = (np.cumsum(weights) - weights / 2) / weights.sum()
             found[:, i] = np.interp(shares, below, values[order])
+            medians[i] = np.interp(0.5, below, values[order])
+        found = np.minimum(found, medians + _MOST_RISE * self._steps_beyond(points).clip(1))
         values = np.exp(np.minimum(found, 700)) - self.data.shift
         return np.maximum(values, 0) if self.data.values.min() >= self.data.shift else values
+
+    def _steps_beyond(self, points: Array) -> Array:
+        known = self.data.points
+        beyond = np.maximum(points / known.max(axis=0), known.min(axis=0) / points).clip(1)
+        found: Array = (np.log(beyond) / np.log(self.data.steps)).sum(axis=1)
+        return found
 
     def joints(self, points: Array) -> tuple[Array, Array]:
         """The probability and the covariance of the logarithms, without misfit and with it.
@@ -132,8 +143,7 @@ class Posterior:
         return _Conditioned(weights, means, links, slopes - explained[:-1])
 
 
-def infer(data: Observations) -> Posterior:
-    space = space_of(data.points)
+def infer(data: Observations, space: Space) -> Posterior:
     found = _weigh(data, space, search(data, space))
     if (doubted := _doubting_strays(found)) is not None:
         found = _weigh(doubted, space, search(doubted, space))
@@ -160,9 +170,15 @@ def _weigh(data: Observations, space: Space, fits: Fits) -> Posterior:
     evidence = -(freedom + count) / 2 * np.log(freedom + solved.squares)
     evidence -= np.log(solved.pivots).sum(axis=0) / 2
     evidence += (misfits.log_prior - np.log(np.einsum("cnn->cn", factor)).sum(axis=1))[:, None]
-    evidence -= _costs(fits, solved.coefficients + (fits.coefficients * sizes)[:, None])
+    evidence -= sign_costs(solved.coefficients + (fits.coefficients * sizes)[:, None])
+    evidence -= space.costs(fits.hypotheses)
+    evidence[1:] -= misfit_costs(fits.hypotheses) + _CONSTANT_COST * fits.constant
+    # Counts fix the exponents, so no tilt may change them. The time per unit of work drifts with
+    # the size, so the largest points must tell more of it than the others, unlike in pure scatter.
+    unfit = misfits.tilt.any(axis=1) | (misfits.scatter > misfits.along.max(axis=1))
+    evidence[np.outer(unfit, space.is_counted(fits.hypotheses))] = -np.inf
 
-    chosen, weights = _resampled(_tempered(evidence))
+    chosen, weights = _resampled(_tempered(evidence, min(1, _TRUSTED_POINTS / count)))
     mix, hypothesis = np.unravel_index(chosen, evidence.shape)
     whitened, steps = whitened[:, mix, hypothesis], solved.coefficients[:, mix, hypothesis]
     whitened[-1] -= np.einsum("tcn,tc->cn", whitened[:-1], steps)
@@ -182,18 +198,15 @@ def _weigh(data: Observations, space: Space, fits: Fits) -> Posterior:
     )
 
 
-def _costs(fits: Fits, shares: Array) -> Array:
-    """`shares` holds each term's largest share of the value. Small shares are more likely."""
-    present = (fits.coefficients != 0)[:, None]
-    found: Array = (np.log(np.minimum(np.abs(shares), 1) + _SMALL_SHARE) * present).sum(axis=0)
-    return found + costs(fits.hypotheses) + sign_costs(shares) + _NO_CONSTANT_COST * ~fits.constant
-
-
-def _tempered(evidence: Array) -> Array:
+def _tempered(evidence: Array, power: float) -> Array:
     """Evens out the mixes of misfit, and keeps their total weight against that of no misfit."""
-    some = _TEMPERING * evidence[1:]
-    some += np.logaddexp.reduce(evidence[1:].ravel()) - np.logaddexp.reduce(some.ravel())
+    some = power * evidence[1:]
+    some += _log_sum(evidence[1:]) - _log_sum(some)
     return np.vstack([evidence[:1], some])
+
+
+def _log_sum(logs: Array) -> float:
+    return float(logs.max() + np.log(np.exp(logs - logs.max()).sum()))
 
 
 def _resampled(evidence: Array) -> tuple[np.ndarray, Array]:

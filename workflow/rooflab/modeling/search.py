@@ -1,19 +1,33 @@
 """Finds the likeliest formulas, by a beam search that changes one thing at a time."""
 
 import itertools
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rooflab.modeling.misfit import typical_misfit
-from rooflab.modeling.observations import Array, Observations
-from rooflab.modeling.terms import FACTORS, MOST_TERMS, USUAL, Space, Terms, columns, costs
+from rooflab.modeling.observations import LEAST_NOISE, Array, Observations
+from rooflab.modeling.terms import (
+    FACTORS,
+    MOST_TERMS,
+    SEARCHED,
+    USUAL,
+    Regime,
+    Space,
+    Terms,
+    columns,
+    leading_factors,
+)
 
-_KEPT = 60
+_KEPT = 40
 _BEAM, _ROUNDS = 3, 4
 _WORTH_A_LOOK = 4.0
-_FALLING_COST, _BELOW_ZERO_COST = 4.0, 2.0
+_NEGATIVE_COST = 4.0
+_EXACT = 3 * LEAST_NOISE
+"""The residual up to which a formula may subtract."""
 
 
 @dataclass(frozen=True)
@@ -69,15 +83,14 @@ def solve(whitened: Array, ridge: float) -> Solution:
 
 
 def sign_costs(coefficients: Array) -> Array:
-    """Penalises negative terms: a program's costs add up, so these suggest a wrong formula."""
-    found: Array = _FALLING_COST * (coefficients[1:] < 0).sum(axis=0)
-    found += _BELOW_ZERO_COST * (coefficients[0] < 0)
+    found: Array = _NEGATIVE_COST * (coefficients < 0).sum(axis=0)
     return found
 
 
 def search(data: Observations, space: Space) -> Fits:
     """The best hypotheses, best first."""
-    screen = _Screen(data, space)
+    # On its way the search may pass formulas that subtract, since they lead to the exact ones.
+    screen = _Screen(data, space, adds_up=False)
     found, scores = np.empty((0, MOST_TERMS, len(space.factors) + 1), dtype=np.int64), np.empty(0)
     keys, expanded = np.empty(0, dtype=np.int64), set[int]()
     new = _seeds(data, space)
@@ -92,17 +105,27 @@ def search(data: Observations, space: Space) -> Fits:
             break
         expanded.update(beam)
         new = np.concatenate([_neighbours(found[index], space) for index in beam])
-    best = found[order[: 2 * _KEPT]]
-    fits = screen.fit(np.concatenate([best, best]), np.repeat([True, False], len(best)))
-    order = np.argsort(-fits.score)[:_KEPT]
-    return fits.take(order[np.isfinite(fits.score[order])])
+    return _finalists(_Screen(data, space, adds_up=True), space, found[order[: 2 * _KEPT]])
+
+
+def _finalists(screen: "_Screen", space: Space, best: Terms) -> Fits:
+    """The best of these hypotheses and the plain ones, each with a constant and without."""
+    lead = np.append(leading_factors(best[:1])[0], 0)
+    plain, keys = _distinct(_plain(space, lead), np.empty(0, dtype=np.int64))
+    others, _ = _distinct(np.concatenate([best, _stepped(space, plain)]), keys)
+    every = np.concatenate([plain, others])
+    fits = screen.fit(np.concatenate([every, every]), np.repeat([True, False], len(every)))
+    order = np.argsort(-fits.score)
+    is_kept = (np.arange(len(order)) < _KEPT) | (order % len(every) < len(plain))
+    return fits.take(order[is_kept & np.isfinite(fits.score[order])])
 
 
 class _Screen:
     """Scores hypotheses quickly: by weighted least squares, under one shape of misfit."""
 
-    def __init__(self, data: Observations, space: Space) -> None:
-        self._data, self._tables = data, space.tables(data.points)
+    def __init__(self, data: Observations, space: Space, adds_up: bool) -> None:
+        self._data, self._space, self._tables = data, space, space.tables(data.points)
+        self._adds_up = adds_up
         self._noise = float(np.median(data.noise))
         shape = typical_misfit(data.points).covariance(data.points, data.points)[0]
         shape += np.diag((1 + (data.noise / self._noise) ** 2) / 2)
@@ -125,7 +148,10 @@ class _Screen:
         variance = np.maximum(solved.squares / np.maximum(count - used, 1), self._noise**2)
         occam = np.log1p(solved.pivots / variance).sum(axis=0)
         score = -(count * np.log(variance) + solved.squares / variance + occam) / 2
-        score -= costs(hypotheses) + sign_costs(coefficients)
+        score -= self._space.costs(hypotheses) + sign_costs(coefficients)
+        # A program's costs add up. Only exact data, such as a count of (n - 2)**3, can subtract.
+        is_exact = (variance < _EXACT**2) & (count > used)
+        score[(coefficients < 0).any(axis=0) & ~is_exact & self._adds_up] = -np.inf
         above_zero = (np.einsum("thn,th->hn", shares, coefficients) > 0).all(axis=1)
         score[~above_zero | (used > max(count - 1, 2)) | np.isnan(score)] = -np.inf
         return Fits(hypotheses, constant, coefficients, np.sqrt(variance), score)
@@ -143,13 +169,50 @@ def _seeds(data: Observations, space: Space) -> Terms:
         found.append(
             shapes * _nearest_powers(data.points[high], data.values[high] - data.values.min())
         )
-    for index, regime in list(enumerate(space.regimes, 1))[::2]:
-        below = data.points[:, regime.axis] < regime.edge
+    for index in range(1, 2 * space.edges, 2):
+        regime = space.regimes[index]
+        below = data.points[:, regime.axis] < regime.hi
         term = _nearest_powers(data.points[below], data.values[below])
-        usual = np.intersect1d(USUAL[1:], space.factors[regime.axis])
+        usual = np.intersect1d(SEARCHED[1:], space.factors[regime.axis])
         found.append(np.tile([term, term, 0 * term], (len(usual), 1, 1)))
         found[-1][:, :, -1] = index, index + 1, index + 1
         found[-1][:, 1, regime.axis] = usual
+    seeds = np.concatenate(found)
+    for axis, allowed in enumerate(space.factors):
+        seeds[:, :, axis] *= np.isin(seeds[:, :, axis], allowed)
+    return seeds
+
+
+def _plain(space: Space, lead: Terms) -> Terms:
+    """The simplest hypotheses, which are weighed however they rank: the constant, and one term.
+
+    The term is `lead` with a usual factor in place of one of its own, or the counted work.
+    """
+    terms = [0 * lead]
+    for axis, choices in enumerate(space.factors):
+        places = np.arange(len(lead)) == axis
+        terms += [np.where(places, factor, lead) for factor in choices[choices < len(USUAL)]]
+    if space.work:
+        counted = np.append(0 * lead[:-1], space.regimes.index(Regime(is_counted=True)))
+        terms.append(counted)
+        # Threads or ranks share the work.
+        shared = FACTORS.index((Fraction(-1), 0))
+        for axis in (k for k, choices in enumerate(space.factors) if shared in choices):
+            terms.append(np.where(np.arange(len(lead)) == axis, shared, counted))
+    return np.pad(np.array(terms)[:, None], ((0, 0), (0, MOST_TERMS - 1), (0, 0)))
+
+
+def _stepped(space: Space, plain: Terms) -> Terms:
+    """Plain hypotheses whose coefficient changes once or twice, as it does from cache to cache."""
+    places = {regime: index for index, regime in enumerate(space.regimes)}
+    found = [plain[:0]]
+    for regime in space.regimes:
+        if regime.lo > 0:
+            parts = [replace(regime, lo=0, hi=regime.lo), regime]
+            parts += [replace(regime, lo=regime.hi, hi=math.inf)] * (regime.breaks - 1)
+            found.append(plain[space.is_counted(plain) == regime.is_counted])
+            found[-1][:, 1 : len(parts)] = found[-1][:, :1]
+            found[-1][:, : len(parts), -1] = [places[part] for part in parts]
     return np.concatenate(found)
 
 
@@ -204,7 +267,7 @@ def _further_terms(terms: Terms, space: Space) -> Terms:
     found = []
     for term in (*terms, np.zeros(terms.shape[1], dtype=np.int64)):
         for axis, choices in enumerate(space.factors):
-            usual = choices[choices < len(USUAL)]
+            usual = choices[choices < len(SEARCHED)]
             found.append(np.repeat(term[None], len(usual), axis=0))
             found[-1][:, axis] = usual
     return np.concatenate(found)
@@ -212,7 +275,7 @@ def _further_terms(terms: Terms, space: Space) -> Terms:
 
 def _with_breaks(hypothesis: Terms, count: int, space: Space) -> Terms:
     """A term split in two at each edge, with and without a step; or the present edge, moved."""
-    below = np.arange(1, len(space.regimes), 2)
+    below = np.arange(1, 2 * space.edges, 2)
     moved = np.repeat(hypothesis[None], len(below), axis=0)
     if (regimes := hypothesis[:, -1]).any():
         moved[:, regimes > 0, -1] = below[:, None] + 1 - regimes[regimes > 0] % 2

@@ -41,6 +41,18 @@ def metric_value(value: float, metric: str) -> str:
     return show_bytes(value) if "bytes" in metric and value > 0 else figures(value)
 
 
+def model_basis(model: FittedModel) -> str:
+    """What a model's predictions rest on."""
+    basis, parts = model.basis, [f"{len(model.repetitions)} measured points"]
+    if basis.work:
+        parts.append(f"the count of {basis.work}, which fixes the exponents")
+    if basis.regions:
+        parts.append(f"the growth of {basis.regions} other region{'s' * (basis.regions > 1)}")
+    if basis.caches:
+        parts.append(f"the machine's bandwidth beyond {' and '.join(basis.caches)}")
+    return "; ".join(parts)
+
+
 def model_warnings(models: Iterable[FittedModel]) -> dict[str, list[str]]:
     """Each warning, with the regions that it concerns."""
     concerned = defaultdict(list)

@@ -40,6 +40,7 @@ TABLES: dict[str, Callable[[Results], pd.DataFrame | None]] = {
     "gpu_kernels": points.gpu_kernels,
     "transfers": points.transfers,
     "projection": points.projection,
+    "models": models.models,
     "predictions": models.predictions,
     "next_runs": models.next_runs,
 }

@@ -4,25 +4,29 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from rooflab.analysis.forecasts import ModelSet
+from rooflab.analysis.forecasts import FittedModel, ModelSet
 from rooflab.analysis.results import Results
 from rooflab.core.cells import number_text
 from rooflab.core.columns import giving_way
 from rooflab.core.regions import At
 from rooflab.modeling.series import Measurements, Series
 from rooflab.report.tables.points import Cells, fields, frame_of
+from rooflab.report.wording import model_basis
 
 _FORMULA = ("region", "metric", "formula")
 _PREDICTION = ("value", "lo", "hi")
 _VERIFICATION = ("rank", "measured", "error", "warnings")
+_RECORD = ("record_error", "record_held")
+_RECORD_VALUES = ("record_value", "record_lo", "record_hi", "record_measured")
 
 
-def formulas(modelled: ModelSet, more: Sequence[str] = ()) -> pd.DataFrame:
+def formulas(modelled: ModelSet, more: Sequence[str] = _RECORD) -> pd.DataFrame:
     """What `rooflab model` prints. A model that predicts nothing has one row, for its formula."""
     records = [
         (
             each.at if each else (),
             fields(model, *_FORMULA)
+            | _record(model)
             | fields(each, *_PREDICTION, "rank", "error")
             | {"measured": each and each.measured and each.measured.value}
             | {"warnings": " ".join(model.warnings + (each.warnings if each else ()))},
@@ -31,6 +35,31 @@ def formulas(modelled: ModelSet, more: Sequence[str] = ()) -> pd.DataFrame:
         for each in model.forecasts or [None]
     ]
     return _table(records, _FORMULA, modelled.parameters, (*_PREDICTION, *more))
+
+
+def _record(model: FittedModel) -> dict[str, object]:
+    if not (record := model.record):
+        return {}
+    measured = record.measured and record.measured.value
+    cells = (record.value, record.lo, record.hi, measured, record.error, record.holds)
+    return dict(zip((*_RECORD_VALUES, *_RECORD), cells, strict=True))
+
+
+def models(results: Results) -> pd.DataFrame | None:
+    """One row for each model. The parameters give the largest point, which its record is of."""
+    if (modelled := results.modelled) is None:
+        return None
+    records = [
+        (
+            model.record.at if model.record else (),
+            fields(model, *_FORMULA)
+            | _record(model)
+            | {"basis": model_basis(model), "warnings": " ".join(model.warnings)},
+        )
+        for model in modelled.models
+    ]
+    after = (*_RECORD_VALUES, *_RECORD, "warnings")
+    return _table(records, (*_FORMULA, "basis"), modelled.parameters, after)
 
 
 def predictions(results: Results) -> pd.DataFrame | None:

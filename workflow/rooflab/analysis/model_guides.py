@@ -1,0 +1,121 @@
+"""What a model of time can know beside the times: the counted work, and the machine's caches."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from rooflab.core.regions import At, can_be_modelled
+from rooflab.machine.roof import Level, Roof
+from rooflab.modeling.observations import Repetitions
+from rooflab.modeling.series import Cliff, Guide
+
+_PLATEAU = 1.25
+"""Bandwidths within this factor of a level's own count as that level's."""
+_OVERFLOWN = 4
+"""A working set this many times a cache's size is taken to have left that cache."""
+_ONE_PASS = 3
+"""Traffic up to this many times the declared bytes is one pass over the arrays."""
+_REUSED_SHARE = 0.5
+"""Code that passes over its data many times is taken to reuse this share of its working set."""
+_OVERLAP = 3.0
+"""Computing and moving data overlap in part: the powers of their times add up. With 1 they would
+not overlap at all, and with a large power only the longer one would count."""
+_LEAST_FACTOR = 1.05
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a region asks of the machine at one point. Any part may be missing."""
+
+    counts: Mapping[str, float | None]
+    """Measures of its work by name, the most trusted first."""
+    working_set: float | None = None
+    bytes: float | None = None
+    """The declared bytes, which one pass over its arrays moves."""
+    pattern: str | None = None
+    traffic: Mapping[str, float | None] = field(default_factory=dict)
+    """The counted bytes that each level serves."""
+    roof: Roof | None = None
+
+
+def guide_of(demands: Mapping[At, Demand], times: Repetitions) -> Guide:
+    """Uses only the points that have times."""
+    demands = {at: demand for at, demand in demands.items() if at in times}
+    for name in dict.fromkeys(name for each in demands.values() for name in each.counts):
+        work = {at: count for at, each in demands.items() if (count := each.counts.get(name))}
+        if can_be_modelled(work):
+            sizes = {at: each.working_set for at, each in demands.items() if each.working_set}
+            return Guide(work, name, sizes, tuple(_cliffs(demands, work, times)))
+    return Guide()
+
+
+def _cliffs(
+    demands: Mapping[At, Demand], work: Mapping[At, float], times: Repetitions
+) -> Iterator[Cliff]:
+    """The rises in time that begin, or go on, past the largest working set that was measured."""
+    at = max(demands, key=lambda at: demands[at].working_set or 0)
+    largest, roof = demands[at], demands[at].roof
+    # With the number of threads the caches change too, and one cliff would not describe that.
+    if not (roof and largest.working_set) or any(each.roof != roof for each in demands.values()):
+        return
+    levels = [level for level in roof.levels if level.bandwidth]
+    moved, pattern, reused = largest.bytes or 0, largest.pattern, 1.0
+    counted = _counted_traffic(demands, work, at, levels)
+    if counted > _ONE_PASS * moved:
+        moved, pattern, reused = counted, "load", _REUSED_SHARE if moved else 1.0
+    ramps = [
+        (inner, outer, start / reused, end / reused)
+        for inner, outer in itertools.pairwise(levels)
+        if inner.capacity
+        for start, end in [_ramp(roof, inner, outer)]
+    ]
+    if not (moved and ramps):
+        return
+
+    def moving(level: Level) -> float:
+        return moved / (level.patterns.get(pattern or "") or level.bandwidth or math.inf)
+
+    sizes = [math.log(size) for ramp in ramps for size in ramp[2:]]
+    seconds = [moving(level) for ramp in ramps for level in ramp[:2]]
+    now = median(times[at])
+    moving_now = float(np.interp(math.log(largest.working_set), sizes, seconds))
+    computing = max(now**_OVERLAP - moving_now**_OVERLAP, 0)
+    for inner, outer, start, end in ramps:
+        then = (computing + moving(outer) ** _OVERLAP) ** (1 / _OVERLAP)
+        if end > _PLATEAU * largest.working_set and then > _LEAST_FACTOR * now > 0:
+            yield Cliff(inner.name, max(start, largest.working_set), end, then / now)
+            now = then
+
+
+def _counted_traffic(
+    demands: Mapping[At, Demand], work: Mapping[At, float], largest: At, levels: list[Level]
+) -> float:
+    """The bytes at the point `largest` that miss the last cache that its data have left.
+
+    Code that does not reuse its data within that cache will not do so in the next one either.
+    """
+    counted = [at for at in work if any(demands[at].traffic.values()) and demands[at].working_set]
+    if not counted:
+        return 0
+    at = max(counted, key=work.__getitem__)
+    size, found = demands[at].working_set or 0, 0.0
+    for inner, outer in itertools.pairwise(levels):
+        if inner.capacity and size >= _OVERFLOWN * inner.capacity:
+            found = demands[at].traffic.get(outer.name) or found
+    return found * work.get(largest, work[at]) / work[at]
+
+
+def _ramp(roof: Roof, inner: Level, outer: Level) -> tuple[float, float]:
+    """The working sets between which the bandwidth falls from one level's to the next one's.
+
+    Where the probe has not measured that, they are half the cache's size and twice its size.
+    """
+    assert inner.capacity and inner.bandwidth and outer.bandwidth
+    size, rates = inner.capacity, roof.by_size.items()
+    held = (s for s, rate in rates if s <= size and _PLATEAU * rate >= inner.bandwidth)
+    left = (s for s, rate in rates if s > size and rate <= _PLATEAU * outer.bandwidth)
+    return max(held, default=size / 2), min(left, default=2 * size)
