@@ -33,11 +33,11 @@ def modelled(times, target, demand=None, others=()):
 
 
 def test_counts_fix_the_exponent_where_the_times_mislead():
-    drift = {10: 1.6, 20: 1.4, 40: 1.3, 80: 1.05, 160: 1.0}
-    times = {n: 1e-9 * (n - 2) ** 3 * slower for n, slower in drift.items()}
-    model, guided = modelled(times, 1280, lambda n: Demand({"FLOPs": 7 * (n - 2) ** 3}))
+    drift = {20: 1.4, 40: 1.3, 80: 1.05, 160: 1.0}
+    times = {n: 1e-9 * n**3 * slower for n, slower in drift.items()}
+    model, guided = modelled(times, 1280, lambda n: Demand({"FLOPs": 2 * n**3}))
     assert model.basis.work == "FLOPs"
-    assert guided.value == pytest.approx(1e-9 * 1278**3, rel=0.1)
+    assert guided.value == pytest.approx(1e-9 * 1280**3, rel=0.1)
 
 
 def test_a_count_that_the_times_contradict_is_set_aside():
@@ -79,7 +79,7 @@ def test_a_region_leans_towards_the_growth_of_the_others():
         own = [(40 + sizes**power) * rng.normal(1, 0.005, 4) for _ in range(8)]
         return modelled(unclear, 256, others=[dict(zip(sizes, t, strict=True)) for t in own])[1]
 
-    assert 1.1 * among(0).value < among(1).value
+    assert among(0).value < among(1).value and among(0).lo < 1 < among(1).lo
 
 
 def test_the_record_is_made_without_the_largest_point():

@@ -74,6 +74,8 @@ def _demand(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> Dem
     peak = row.measured.peak_bytes if row.measured and row.is_program else None
     # A declared formula is exact at every size, but it may leave out what the code really does.
     is_declared = row.flops_source == "declared" or (row.counted and row.counted.declared_flops)
+    # With a cold cache the data come from memory at every size.
+    is_cached = row.device == "cpu" and row.point.cache != "cold"
     return Demand(
         counts={
             "FLOPs": work.flops if work and is_declared else None,
@@ -85,8 +87,7 @@ def _demand(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> Dem
         bytes=work.bytes if work else None,
         pattern=nearest_pattern(work) if work else None,
         traffic={level: getattr(mix, level) for level in LEVELS} if mix else {},
-        # With a cold cache the data come from memory at every size.
-        roof=None if row.device or row.point.cache == "cold" else roofs.get(row.point.cpus),
+        roof=roofs.get(row.point.cpus) if is_cached else None,
     )
 
 
