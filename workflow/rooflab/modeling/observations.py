@@ -36,7 +36,8 @@ class Observations:
     def steps(self) -> Array:
         """For each parameter, the factor of one step past the data: that of its last two values."""
         last = np.array([np.unique(column)[-2:] for column in self.points.T])
-        return np.maximum(last[:, 1] / last[:, 0], _LEAST_STEP)
+        found: Array = np.maximum(last[:, 1] / last[:, 0], _LEAST_STEP)
+        return found
 
     def falls_along(self, axis: int) -> bool:
         """Whether a value is ever below the one before it, where only this parameter grew.

@@ -84,8 +84,8 @@ class Posterior:
             found[:, i] = np.interp(shares, below, values[order])
             medians[i] = np.interp(0.5, below, values[order])
         found = np.minimum(found, medians + _MOST_RISE * self._steps_beyond(points).clip(1))
-        values = np.exp(np.minimum(found, 700)) - self.data.shift
-        return np.maximum(values, 0) if self.data.values.min() >= self.data.shift else values
+        metric: Array = np.exp(np.minimum(found, 700)) - self.data.shift
+        return np.maximum(metric, 0) if self.data.values.min() >= self.data.shift else metric
 
     def _steps_beyond(self, points: Array) -> Array:
         known = self.data.points

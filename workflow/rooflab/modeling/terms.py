@@ -87,14 +87,14 @@ class Space:
         """For each place in a term, the value of each of its choices at each point."""
         tables = [x ** POWERS[:, None] * np.log2(x) ** _LOGS[:, None] for x in points.T]
         axes, lows, highs = self._bounds
-        within = ((points.T[axes] >= lows[:, None]) & (points.T[axes] < highs[:, None])) * 1.0
+        along = points.T[axes]
+        within: Array = np.where((along >= lows[:, None]) & (along < highs[:, None]), 1.0, 0.0)
         if self.work:
             within[self._is_counted] *= self.work(points)
         return [*tables, within]
 
     def is_counted(self, hypotheses: Terms) -> NDArray[np.bool]:
-        found: NDArray[np.bool] = self._is_counted[hypotheses[:, :, -1]].any(axis=1)
-        return found
+        return np.asarray(self._is_counted[hypotheses[:, :, -1]].any(axis=1))
 
     def costs(self, hypotheses: Terms) -> Array:
         """A factor that comes again in a later term is paid for once."""
@@ -181,4 +181,5 @@ def leading_factors(hypotheses: Terms) -> Terms:
 def factor_priors() -> Array:
     """How likely each factor is to lead, if nothing is known about the program."""
     likely: Array = np.exp(-_FACTOR_COSTS)
-    return likely / likely.sum()
+    likely /= likely.sum()
+    return likely
