@@ -1,8 +1,11 @@
 import re
+import shlex
 
+import click
 import pytest
 import yaml
 
+from rooflab.cli import rooflab
 from rooflab.core.columns import SUMMARY_COLUMNS
 from rooflab.core.workspace import SHIPPED
 from rooflab.spec.schema import SCHEMAS
@@ -57,6 +60,48 @@ def test_the_example_of_an_import_runs(lab):
     for step in ("import", "aggregate"):
         assert lab.rooflab(step, "theirs").returncode == 0
     assert list(lab.table("theirs").gflops) == pytest.approx([2 / 1.535, 2 / 0.305])
+
+
+def blocks_of(*languages):
+    found = (re.findall(r"^```(\w*)\n(.*?)^```", text, re.S | re.M) for text in PAGES.values())
+    return [code for blocks in found for language, code in blocks if language in languages]
+
+
+def parse(line):
+    """Reads a command line as click does, but runs nothing and looks for no file.
+
+    In a line of usage, brackets mark optional parts, and a word in capitals stands for a value.
+    """
+    words = shlex.split(re.sub(r"\[(--[^]]*|[A-Z.]+)\]", r"\1", line), comments=True)[1:]
+    group = click.Context(rooflab)
+    _, command, arguments = rooflab.resolve_command(group, words)
+    context = click.Context(command, group, **command.context_settings)
+    values, extra, _ = command.make_parser(context).parse_args(arguments)
+    missing = [
+        each.name
+        for each in command.params
+        if each.required and not (isinstance(value := values.get(each.name), str | tuple) and value)
+    ]
+    if extra or missing:
+        raise click.UsageError(f"{line}: extra {extra}, missing {missing}")
+
+
+def test_every_command_line_parses():
+    code = "".join(blocks_of("", "sh", "console", "yaml"))
+    lines = re.findall(r"^(?:\$ | *- run: )?(rooflab .*?)(?: &&.*)?$", code, re.M)
+    assert len(lines) > 15
+    for line in lines:
+        parse(line)
+
+
+@pytest.mark.parametrize("words", ["compile a", "diff HEAD --fast", "compare a", "doctor a"])
+def test_a_wrong_command_line_does_not_parse(words):
+    with pytest.raises(click.UsageError):
+        parse(f"rooflab {words}")
+
+
+def test_every_block_of_yaml_parses():
+    assert {type(yaml.safe_load(code)) for code in blocks_of("yaml")} == {dict}
 
 
 @pytest.mark.parametrize("path", sorted(SCHEMAS.iterdir()), ids=lambda path: path.name)
