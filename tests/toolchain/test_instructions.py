@@ -1,11 +1,13 @@
 """The decoders, on what the real assemblers make of known instructions."""
 
 import platform
+import re
 import subprocess
 
 import pytest
 
 from rooflab.collectors.traffic import geometry
+from rooflab.core.workspace import PACKAGE
 from rooflab.toolchain import arm, loops
 from rooflab.toolchain.binary import Binary
 from tests.support import needs, only_on_x86
@@ -211,3 +213,10 @@ def test_a_simulated_cache_has_a_power_of_two_of_sets(size):
     sets, ways = geometry(size)
     assert sets.bit_count() == 1
     assert 64 * sets * ways == pytest.approx(size, rel=0.035)
+
+
+def test_nothing_else_imports_the_x86_decoder_when_it_is_loaded():
+    """It is not installed on Arm."""
+    eager = re.compile(r"^(import|from) (iced_x86|rooflab.toolchain\b.*\b(x86|traces)\b)", re.M)
+    users = {path.name for path in PACKAGE.rglob("*.py") if eager.search(path.read_text())}
+    assert users == {"x86.py", "traces.py"}

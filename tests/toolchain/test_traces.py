@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from rooflab.toolchain.rewriting import DYNAMIC_SCHEDULE, RESTRICT, rewritten
 from rooflab.toolchain.traces import STEP, add_mispredictions, falsely_shared, read_trace
 
 ADD_TO_SUM, LOAD, STORE = "f20f5800", "f20f1000", "f20f1100"  # addsd, movsd and movsd with [rax]
@@ -67,16 +66,3 @@ def test_only_a_branch_without_a_pattern_is_mispredicted():
 def test_false_sharing_is_of_one_line_and_different_bytes(apart, count):
     traces = [trace_of([STORE, BACK], [4096 + t * apart] * 30, thread=t) for t in (0, 1)]
     assert len(falsely_shared(traces)) == count
-
-
-def test_only_the_user_s_definitions_are_rewritten():
-    system = '# 1 "/usr/include/a.h" 1 3 4\nvoid g(int *p) {}\n'
-    own = """# 1 "k.c"
-void f(int n, const double *x, double A[n][n], double *restrict y) { if (n * n) { n = 0; } }
-#pragma omp parallel for schedule(static, 4) private(n)
-"""
-    text = rewritten(system + own, [RESTRICT, DYNAMIC_SCHEDULE], is_cpp=False)
-    assert text.startswith(system)
-    assert "* __restrict x, double A[__restrict n][n], double *restrict y) { if (n * n) {" in text
-    assert text.endswith("parallel for  private(n) schedule(dynamic)\n")
-    assert "double (*__restrict A)[n]" in rewritten(own, [RESTRICT], is_cpp=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rooflab.collectors.subject import Subject, Unobserved
 from rooflab.core.errors import shorten
@@ -16,7 +16,9 @@ from rooflab.store.counts import OPENMP, Remark
 from rooflab.store.symptoms import Demand, SourceLine, Symptoms, TracedLoop
 from rooflab.toolchain import remarks
 from rooflab.toolchain.program import Place, Program
-from rooflab.toolchain.traces import Trace, add_mispredictions, falsely_shared, read_trace
+
+if TYPE_CHECKING:
+    from rooflab.toolchain.traces import Trace
 
 _RUNNING, _ASLEEP, _DISTURBED = 0, 2, 4
 _LEAST_STEPS, _LEAST_SAMPLES = 40, 40
@@ -55,11 +57,7 @@ def find_symptoms(subject: Subject) -> Symptoms:
     def waits(at: Place) -> bool:
         return at.function == OPENMP and threads > 1
 
-    traces = [read_trace(int(t), bytes.fromhex(steps)) for t, steps in of_kind("trace", 2)]
-    traces = [
-        t for t in traces if len(t.addresses) >= _LEAST_STEPS and not waits(place(t.addresses[0]))
-    ]
-    add_mispredictions(traces)
+    traces, false_sharing = _read_traces(of_kind("trace", 2), lambda at: waits(place(at)))
     running = [each.place for each in samples if each.state & ~_DISTURBED == _RUNNING]
     loops = _loops([at for at in running if not waits(at)], traces, place)
     folder = Path(target.command[0]).parent
@@ -68,11 +66,25 @@ def find_symptoms(subject: Subject) -> Symptoms:
         system=min(1, figure("system") / 1000),
         page_faults=figure("faults"),
         denormals=max(0, 1 - figure("flushed", 1000) / 1000),
-        false_sharing=len(falsely_shared(traces)) / (len(traces) or 1),
+        false_sharing=false_sharing,
         loops=loops,
         remarks=_remarks(loops, remarks.read(folder)) if subject.variant.is_compiled else (),
         machine=subject.machine.identity,
     )
+
+
+def _read_traces(
+    records: list[list[str]], is_waiting: Callable[[int], bool]
+) -> tuple[list["Trace"], float]:
+    """The traces of working threads, and the share of them that show false sharing."""
+    if not records:  # Only x86-64 has traces, and only there is their decoder installed.
+        return [], 0
+    from rooflab.toolchain.traces import add_mispredictions, falsely_shared, read_trace
+
+    read = (read_trace(int(thread), bytes.fromhex(steps)) for thread, steps in records)
+    kept = [t for t in read if len(t.addresses) >= _LEAST_STEPS and not is_waiting(t.addresses[0])]
+    add_mispredictions(kept)
+    return kept, len(falsely_shared(kept)) / (len(kept) or 1)
 
 
 def _of_threads(samples: list[_Sample], threads: int) -> Symptoms:
@@ -113,7 +125,7 @@ def _placer(program: Program, segments: list[list[str]]) -> Callable[[int], Plac
 
 
 def _loops(
-    samples: list[Place], traces: list[Trace], place: Callable[[int], Place]
+    samples: list[Place], traces: list["Trace"], place: Callable[[int], Place]
 ) -> tuple[TracedLoop, ...]:
     """The samples give each loop nest its share, and the traces split it among its inner loops."""
 
@@ -139,7 +151,7 @@ def _loops(
     return tuple(sorted(found, key=lambda loop: -loop.share))
 
 
-def _demand(traces: Sequence[Trace]) -> Demand:
+def _demand(traces: Sequence["Trace"]) -> Demand:
     amounts: dict[str, float] = defaultdict(float)
     for trace in traces:
         for name, amount in trace.amounts.items():

@@ -9,6 +9,7 @@ from rooflab.collectors.gpu import NsightCounter
 from rooflab.collectors.profiles import sample_point, with_counts
 from rooflab.collectors.program_counts import count_program
 from rooflab.collectors.program_profile import sample_program
+from rooflab.collectors.symptoms import find_symptoms
 from rooflab.spec.objects import Variant
 from rooflab.store.counts import Counts, Profile
 from rooflab.store.machine import Machine
@@ -85,8 +86,6 @@ class SymptomFinder(_CpuCollector):
         return _SYMPTOMS_METHOD
 
     def collect_alone(self, inspection: Inspection) -> Symptoms:
-        from rooflab.collectors.symptoms import find_symptoms  # iced-x86 is slow to import.
-
         return find_symptoms(inspection.subject)
 
 
