@@ -59,6 +59,12 @@ def launched(lab, name, body=RIGHT, x="const REAL *x", **launch):
     return {"source": path.name, "tunables": {"BLOCK": 32}, "launch": LAUNCH | launch}
 
 
+def test_one_binary_with_two_launches_is_timed_twice(lab):
+    twice(lab, {"gpu": launched(lab, "k")}, sweep={"BLOCK": [32, 64]})
+    assert list(lab.run().status) == ["ok", "ok"]
+    assert [each.timing.program for each in lab.store.run("e").outcomes] == ["", ""]
+
+
 def test_the_card_is_read_from_its_driver():
     assert card.find_card() == Card("Stand-in", 86, 2, 2**28, 2**16, "12.4")
 

@@ -57,6 +57,14 @@ def test_identical_binaries_share_one_timing_and_an_edit_times_all_again(lab):
     assert run()[1] == added[:3]  # The edit is undone.
 
 
+def test_a_command_that_is_told_its_compiler_is_timed_with_each(lab):
+    command = ["sh", "-c", "echo took ${{#0}}", "{compiler}"]
+    variants = {"told": {"command": command, "metrics": {"time_ms": r"took (\d+)"}}}
+    content = {"kernel": {"variants": variants}, "sweep": {"compiler": ["cc", "gcc"]}}
+    lab.experiment(content | {"measure": {"repetitions": 1}})
+    assert list(lab.run().time_s) == [0.002, 0.003]
+
+
 SPINNER = r"""
 #include <fcntl.h>
 #include <pthread.h>

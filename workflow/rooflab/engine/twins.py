@@ -41,6 +41,7 @@ def _circumstances(point: Point, runners: Runners, records: Records) -> str:
     return digest(
         (records.problem(point), point.cache, point.threads, point.ranks),
         (variant.env, variant.folder, variant.device, read),
+        variant.command and point.compiler,  # A command may be given it as an argument.
         (check.status, variant.accumulate, tolerance),
         backend_of(variant).identify_run(recipe, point, plan.scope(point)),
     )

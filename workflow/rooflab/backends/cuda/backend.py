@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +51,10 @@ class CudaBackend(Backend):
                 from rooflab.backends.cuda.divergence import try_out  # NumPy is slow to import.
 
                 try_out(launch.bounds, geometry, scope)
+
+    def identify_run(self, recipe: Recipe, point: Point, scope: Scope) -> object:
+        launch = recipe.variant.launch
+        return launch and astuple(geometry_of(launch, {**scope, **recipe.tunables}))
 
     def runner(self, recipe: Recipe, product: Product, at: Placement) -> "Runner":
         """The program is told its grid and block when it runs, so one build serves every size."""
