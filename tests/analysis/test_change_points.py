@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from rooflab.analysis.change_points import change_points
+from rooflab.analysis.trends import times_of
+from rooflab.store.searches import FINALIST, SCREENED
+from tests.support import outcome, run_of
 
 
 def test_plain_noise_and_outliers_are_seldom_marked():
@@ -22,3 +27,8 @@ def test_steps_are_found_where_they_are_despite_an_outlier():
     assert change_points(np.exp(logs), 0.02) == pytest.approx({15: 1.2, 30: 1 / 1.2}, rel=0.02)
     assert change_points([1, 1, 1, 2, 2, 2], 0.02) == pytest.approx({3: 2})
     assert change_points([1] * 9 + [1.01] * 9, 0.02) == change_points([1] * 9 + [2, 2], 0.02) == {}
+
+
+def test_a_point_that_a_search_only_screened_has_no_history():
+    rough, raced = (replace(outcome(stage), stage=stage) for stage in (SCREENED, FINALIST))
+    assert [point for point, *_ in times_of(run_of(rough, raced), 1).times] == [raced.point]

@@ -27,7 +27,6 @@ from rooflab.core.point import namer
 from rooflab.engine.comparison import ITSELF, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
-from rooflab.store.searches import FINALIST
 
 _MOST_ANNOUNCED, _MOST_STUDIED = 6, 4
 
@@ -133,7 +132,7 @@ def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:
 
 def _for_scaling(run: RunRecord) -> RunRecord:
     """A point that a search only screened has no place in a scaling series."""
-    return replace(run, outcomes=tuple(o for o in run.outcomes if o.stage in ("", FINALIST)))
+    return replace(run, outcomes=tuple(o for o in run.outcomes if not o.is_screened))
 
 
 def _to_announce(winners: Sequence[Winner], run: RunRecord) -> tuple[Winner, ...]:

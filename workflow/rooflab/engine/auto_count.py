@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from rooflab.core.groups import grouped
 from rooflab.core.point import Point
 from rooflab.store.records import Outcome
-from rooflab.store.searches import FINALIST
 
 _FOR_ALL, _FOR_THE_EXPLAINED = 6.0, 2.0
 _LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT = 4.0, 0.3, 2
@@ -35,7 +34,7 @@ def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> d
         for each in outcomes
         if each.timing and each.work and not each.is_program and each.device != "gpu"
         # A model's or a search's budget is for finding the answer, and only that is looked at.
-        if each.stage in ("", FINALIST) and each.timing.stop_reason != "model"
+        if not each.is_screened and each.timing.stop_reason != "model"
     }
     baselines = {each.baseline for each in outcomes}
     timed = sorted((o for o in outcomes if o.point in seconds), key=lambda o: seconds[o.point])

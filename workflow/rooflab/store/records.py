@@ -18,7 +18,7 @@ from rooflab.store.counts import Counts, Profile
 from rooflab.store.gpu import Card, Divergence, KernelUsage
 from rooflab.store.imported import Source
 from rooflab.store.machine import Machine, Probe
-from rooflab.store.searches import SearchLog
+from rooflab.store.searches import FINALIST, SearchLog
 from rooflab.store.symptoms import Symptoms, TriedStep
 from rooflab.store.timings import Timing
 
@@ -59,6 +59,11 @@ class Outcome:
     """Whether it is the default configuration of its variant at its problem."""
     symptoms: Symptoms | None = None
     tried: tuple[TriedStep, ...] = ()
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether a search left it out of its final race, so that its time is only a rough one."""
+        return self.stage not in ("", FINALIST)
 
 
 @dataclass(frozen=True)
