@@ -9,6 +9,7 @@ from rooflab.engine.auto_count import affordable_trials, cheap_points
 from rooflab.engine.remedies import remedies_for, try_remedies
 from rooflab.pipeline import steps
 from rooflab.spec.layout import Work
+from rooflab.store.pruning import unused_records
 from tests.support import outcome
 
 SOURCE = """
@@ -62,6 +63,9 @@ def test_a_point_is_traced_and_a_step_that_fails_the_check_has_no_gain(lab, monk
         restrict, fast_math = try_remedies(evaluator, found.point, remedies)
     assert (restrict.failure, restrict.gain > 0) == ("", True)
     assert (fast_math.gain, bool(fast_math.failure)) == (None, True)
+    tried = replace(found, tried=(restrict, fast_math))
+    lab.store.add_run(replace(lab.store.run("e"), created=2e10, outcomes=(tried,)))
+    assert not unused_records(lab.store, "e", keep=1)
 
 
 def sized(size, seconds=1e-4, **point):

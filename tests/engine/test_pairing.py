@@ -5,6 +5,7 @@ from rooflab.engine.plan import Plan
 from rooflab.engine.strategy import Batch
 from rooflab.pipeline import steps
 from rooflab.pipeline.handover import handed_over
+from rooflab.store.pruning import unused_records
 from tests.support import TWICE, c_source, twice
 
 
@@ -55,6 +56,9 @@ def test_identical_binaries_share_one_timing_and_an_edit_times_all_again(lab):
     assert run()[1] == added[:3]
     run(env={"env": {"A": "2"}})
     assert run()[1] == added[:3]  # The edit is undone.
+    for path in unused_records(lab.store, "e", keep=1):
+        path.unlink()
+    assert run()[1] == added[:3]
 
 
 def test_a_command_that_is_told_its_compiler_is_timed_with_each(lab):

@@ -14,6 +14,7 @@ from rooflab.engine.search_space import search_spaces
 from rooflab.pipeline import freshness, steps
 from rooflab.spec.config import load_config
 from rooflab.spec.sweep import expand
+from rooflab.store.pruning import unused_records
 from tests.support import MACHINE, SCOPE, TWICE, c_source, twice
 
 BOWL = "echo $0 $1 $2 >> ../../calls; echo took $(($2 * (10 + ($0 - 3) * ($0 - 3) + ($1 - 2) * ($1 - 2))))"
@@ -54,6 +55,7 @@ def test_the_best_point_is_found_raced_and_lent_to_the_next_problem(lab):
     stages = summary.groupby("search_stage")
     assert stages.repetitions.unique().map(list).to_dict() == {"finalist": [3], "screened": [1]}
     assert stages.place.count()["screened"] == stages.warnings.count()["screened"] == 0
+    assert not unused_records(lab.store, "e", keep=1)  # A replay needs each of its timings.
 
 
 def test_a_killed_search_goes_on_and_a_larger_budget_extends_it(lab, monkeypatch):

@@ -135,15 +135,18 @@ def try_remedies(
         found = own.run(Batch(points, race="advice"))
     if found[point].failed:
         return ()
-    return tuple(_result(name, remedies[name], found[each]) for name, each in changed.items())
+    return tuple(
+        _result(name, remedies[name], found[point], found[each]) for name, each in changed.items()
+    )
 
 
-def _result(name: str, remedy: Remedy, found: Evaluation) -> TriedStep:
-    check = found.check
+def _result(name: str, remedy: Remedy, original: Evaluation, found: Evaluation) -> TriedStep:
+    check, raced = found.check, (each.timing for each in (original, found) if not each.failed)
+    step = TriedStep(name, remedy.description, timings=tuple(t.created for t in raced if t))
     is_right = check.status == "ok" or check.agreement == AGREES
     if found.failed or not is_right or not found.comparison:
         why = (found.timing and found.timing.failure) or check
         failure = shorten(why.message, 200) or "Its outputs could not be checked."
-        return TriedStep(name, remedy.description, failure=failure)
+        return replace(step, failure=failure)
     gain, error = found.comparison.speedup, check.errors.normwise if check.errors else None
-    return TriedStep(name, remedy.description, gain.value, gain.low, gain.high, error)
+    return replace(step, gain=gain.value, low=gain.low, high=gain.high, error=error)

@@ -61,6 +61,8 @@ class Search(Strategy):
 
     def tell(self, evaluations: Mapping[Point, Evaluation]) -> None:
         self._evaluations |= evaluations
+        timings = (each.timing for each in evaluations.values() if not each.failed)
+        self._searches[-1].timings.update(timing.created for timing in timings if timing)
 
     @property
     def evaluations(self) -> dict[Point, Evaluation]:
@@ -128,6 +130,7 @@ class _ProblemSearch:
         self._plan, self._key, self.space, self._evaluations = plan, key, space, evaluations
         self._optimiser = Optimiser(space.space, key.seed)
         self.trials: dict[Point, Trial] = {}
+        self.timings: set[float] = set()
         self.finalists: list[Point] = []
         """The fastest comes first."""
         self._is_exhausted = False
@@ -135,7 +138,8 @@ class _ProblemSearch:
     @property
     def log(self) -> SearchLog:
         size = float(min(self.space.space.size, 10**300))
-        return SearchLog(tuple(self.trials.values()), self.space.axes, size, self._is_exhausted)
+        trials, timings = tuple(self.trials.values()), tuple(sorted(self.timings))
+        return SearchLog(trials, self.space.axes, size, self._is_exhausted, timings)
 
     @property
     def status(self) -> str:

@@ -1,5 +1,6 @@
 """What `rooflab prune` may delete."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from rooflab.store.counts import Counts, Profile
@@ -23,13 +24,7 @@ def unused_records(store: Store, experiment: str, keep: int) -> list[Path]:
     ]
     if not runs:
         return []
-    held = (
-        part
-        for run in runs
-        for o in run.outcomes
-        for part in (o.timing, o.counts, o.profile, o.symptoms)
-    )
-    used, folder = {part.created for part in held if part}, store.folder(experiment)
+    used, folder = {created for run in runs for created in _used(run)}, store.folder(experiment)
     kinds: dict[str, type[Timing | Counts | Profile | Symptoms]]
     kinds = {"timings": Timing, "counts": Counts, "profiles": Profile, "symptoms": Symptoms}
     unused = [
@@ -40,4 +35,20 @@ def unused_records(store: Store, experiment: str, keep: int) -> list[Path]:
         and record.created < runs[-1].created
         and record.created not in used
     ]
-    return [*unused, *folder.glob(f"*/{REPLACED}/*.json")]
+    # After an edit is undone, a run uses replaced timings. It finds them by their successors.
+    needed = {
+        path
+        for path in folder.glob(f"timings/{REPLACED}/*.json")
+        if (timing := look_up(path, Timing)) and timing.created in used
+    }
+    needed |= {folder / "timings" / f"{path.stem.rpartition('-')[0]}.json" for path in needed}
+    return [path for path in (*unused, *folder.glob(f"*/{REPLACED}/*.json")) if path not in needed]
+
+
+def _used(run: RunRecord) -> Iterator[float]:
+    """When each record was made that the run holds, or that is needed to make it again."""
+    for each in run.outcomes:
+        held = each.timing, each.counts, each.profile, each.symptoms
+        yield from (record.created for record in held if record)
+        yield from (created for step in each.tried for created in step.timings)
+    yield from (created for search in run.searches for created in search.timings)

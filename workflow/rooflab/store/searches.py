@@ -29,3 +29,5 @@ class SearchLog:
     size: float
     """The number of points in its space, before `where`."""
     is_exhausted: bool
+    timings: tuple[float, ...] = ()
+    """When each timing that it went by was made. `rooflab prune` keeps those, for a replay."""

@@ -127,3 +127,5 @@ class TriedStep:
     """The norm-wise error with the step taken."""
     failure: str = ""
     """Why it could not be built, or did not pass the check."""
+    timings: tuple[float, ...] = ()
+    """When the two timings of its race were made. `rooflab prune` keeps those."""
