@@ -186,6 +186,7 @@ def test_only_a_step_that_passed_and_gained_is_advised():
     assert (told.tried, told.tried_in_vain, told.step) == (None, (vain, wrong), found.step)
     aliased = diagnosed(DENSE, 4e-3, SCALARS, remark="possible aliasing")
     assert "restrict" not in with_trials(aliased, [replace(vain, name="restrict")], None).step
+    assert with_trials(aliased, [replace(wrong, name="restrict")], None).word == "aliasing"
     good = TriedStep("restrict", "Declare them 'restrict'", 1.9, 1.8, 2.0, 1e-14)
     told = with_trials(found, [vain, good], 1e-16)
     assert (told.word, told.tried) == ("aliasing", good)

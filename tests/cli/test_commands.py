@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from rooflab.analysis.finished_folder import read_folder
 from rooflab.pipeline import reporting
 from tests.support import MACHINE, outcome, run_of, twice
 
@@ -41,6 +42,11 @@ def test_compare(lab, new, options, status, words):
     done = lab.rooflab("compare", folder(lab, "old", OLD), folder(lab, "new", new), *options)
     assert done.returncode == status
     assert words in done.stdout + done.stderr
+
+
+def test_a_parameter_is_not_read_as_the_column_of_its_name(lab):
+    written = folder(lab, "old", outcome(parameters={"gauge_s": "wide"}))
+    assert read_folder(lab.root / written).summary.gauge_s.isna().all()
 
 
 def test_compare_says_what_else_differed(lab):

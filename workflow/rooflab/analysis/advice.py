@@ -56,8 +56,8 @@ def with_trials(found: Diagnosis, tried: Sequence[TriedStep], error: float | Non
     found = replace(found, tried_in_vain=tuple(each for each in tried if each not in gained))
     if not gained:
         names = {each.name for each in tried}
-        for name in names:
-            if instead := _AFTER_A_VAIN_TRY.get((found.word, name)):
+        for each in tried:  # A step that could not be timed has refuted nothing.
+            if each.gain and (instead := _AFTER_A_VAIN_TRY.get((found.word, each.name))):
                 found = replace(found, word=instead[0], step=instead[1])
         hints = (_UNTRIED.get(name, "") for name in found.remedies if name not in names)
         return replace(found, step=" ".join([found.step, *filter(None, hints)]))

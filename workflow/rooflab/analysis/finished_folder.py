@@ -8,7 +8,7 @@ import msgspec
 import pandas as pd
 
 from rooflab.core.cells import unescape
-from rooflab.core.columns import SAMPLE_COLUMNS
+from rooflab.core.columns import SAMPLE_COLUMNS, giving_way
 from rooflab.core.errors import Location, RooflabError, shorten
 from rooflab.importers.tables import decimal_mark, numbers, read_tables
 
@@ -40,7 +40,9 @@ def read_folder(folder: Path, with_times: bool = True) -> FinishedRun:
     columns = list(cells.columns)
     axes = [name for name in columns[: columns.index("status")] if name not in SAMPLE_COLUMNS]
     points = _axis_values(cells, axes)
-    summary = cells.reindex(columns=["status", "message", "agreement", *_NUMBERS], fill_value="")
+    names = ["status", "message", "agreement", *_NUMBERS]
+    summary = cells.reindex(columns=giving_way(names, axes), fill_value="")
+    summary = summary.set_axis(names, axis="columns")
     for name in _NUMBERS:
         summary[name] = _positive(summary[name][summary[name] != ""], path)
     if with_times:

@@ -132,7 +132,7 @@ def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:
 
 def _for_scaling(run: RunRecord) -> RunRecord:
     """A point that a search only screened has no place in a scaling series."""
-    return replace(run, outcomes=tuple(o for o in run.outcomes if not o.is_screened))
+    return replace(run, outcomes=tuple(o for o in run.outcomes if not o.has_rough_time))
 
 
 def _to_announce(winners: Sequence[Winner], run: RunRecord) -> tuple[Winner, ...]:

@@ -48,7 +48,7 @@ def revision_trends(run: RunRecord) -> tuple[Trend, ...]:
     if not (commits := run.provenance.revisions):
         return ()
     order = {name: place for place, name in enumerate(_in_commit_order(commits))}
-    outcomes = [each for each in run.outcomes if not each.is_screened]
+    outcomes = [each for each in run.outcomes if not each.has_rough_time]
     outcomes.sort(key=lambda each: order.get(each.point.revision or "", math.inf))
     series = grouped(outcomes, lambda outcome: replace(outcome.point, revision=None))
     series = {point: own for point, own in series.items() if len(own) > 1}
@@ -121,7 +121,7 @@ def times_of(run: RunRecord, number: int) -> RunTimes:
             seconds,
         )
         for o in run.outcomes
-        if (timing := o.timing) and o.point.revision not in fixed and not o.is_screened
+        if (timing := o.timing) and o.point.revision not in fixed and not o.has_rough_time
         if (seconds := timed_of(timing).time.value) > 0
     ]
     cpu = (run.source and run.source.machine) or run.machine.cpu

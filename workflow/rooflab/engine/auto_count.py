@@ -34,7 +34,7 @@ def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> d
         for each in outcomes
         if each.timing and each.work and not each.is_program and each.device != "gpu"
         # A model's or a search's budget is for finding the answer, and only that is looked at.
-        if not each.is_screened and each.timing.stop_reason != "model"
+        if not each.has_rough_time and each.timing.stop_reason != "model"
     }
     baselines = {each.baseline for each in outcomes}
     timed = sorted((o for o in outcomes if o.point in seconds), key=lambda o: seconds[o.point])

@@ -86,7 +86,7 @@ class _Job:
         self._has_roof = bool(run.probe or run.declared)
         self._is_cheap, self._is_watched = bool(is_cheap), is_cheap is not None
         self._is_brief = self._is_watched
-        if outcome.timing and outcome.work and not outcome.is_screened:
+        if outcome.timing and outcome.work and not outcome.has_rough_time:
             self._seconds = statistics.median(outcome.timing.times)
             threads, size = outcome.point.threads * outcome.point.ranks, outcome.work.working_set
             self._caches = cache_sizes(run, threads, size or 0, translation.is_available())

@@ -61,8 +61,8 @@ class Outcome:
     tried: tuple[TriedStep, ...] = ()
 
     @property
-    def is_screened(self) -> bool:
-        """Whether a search left it out of its final race, so that its time is only a rough one."""
+    def has_rough_time(self) -> bool:
+        """Whether a search timed it only briefly, or found it too inaccurate to race."""
         return self.stage not in ("", FINALIST)
 
 
