@@ -62,6 +62,15 @@ def test_the_example_of_an_import_runs(lab):
     assert list(lab.table("theirs").gflops) == pytest.approx([2 / 1.535, 2 / 0.305])
 
 
+def test_the_example_of_scaling_gives_the_answer_that_it_shows(lab):
+    text = write_example(lab, "docs/scaling.md")
+    for step in ("import", "aggregate"):
+        assert lab.rooflab(step, "solver").returncode == 0
+    last = lab.table("solver", "scaling").iloc[-1]
+    assert f"the speed-up is {last.parallel_speedup:.2f}×" in text
+    assert f"serial fraction is {last.serial_fraction:.1%}" in text
+
+
 def blocks_of(*languages):
     found = (re.findall(r"^```(\w*)\n(.*?)^```", text, re.S | re.M) for text in PAGES.values())
     return [code for blocks in found for language, code in blocks if language in languages]
