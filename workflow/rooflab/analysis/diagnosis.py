@@ -261,7 +261,9 @@ def at_roof(case: Evidence) -> Diagnosis:
 
 def _unknown(case: Evidence) -> Diagnosis:
     if case.loops:
-        step = "Look at its hottest lines, which 'profile: true' finds."
+        step = (
+            "Look at its source lines." if case.is_part else "Set 'profile: true' to see its lines."
+        )
         if case.threads > 1 and case.efficiency is None:
             step = f"Sweep 'threads' from 1 to see how it scales. {step}"
         return Diagnosis("unknown", "No flaw that rooflab can see accounts for its time.", step)
