@@ -43,12 +43,12 @@ def test_a_point_is_traced_and_a_step_that_fails_the_check_has_no_gain(lab, monk
     kernel |= {"flops": "n", "reference": "r.py", "variants": {"plain": {"source": "k.c"}}}
     lab.experiment({"kernel": kernel, "sweep": {"flags": "-O2"}})
     (row,) = lab.run().itertuples()
-    shares = (row.share_core, row.share_memory, row.share_branches, row.share_system)
-    assert sum(shares) + row.share_waiting == pytest.approx(1)
     (found,) = lab.store.run("e", None).outcomes
     hottest = found.symptoms.loops[0]
     assert hottest.function == "add"
-    if platform.machine() == "x86_64":
+    if platform.machine() == "x86_64":  # Elsewhere nothing is traced, and 'auto' counts nothing.
+        shares = (row.share_core, row.share_memory, row.share_branches, row.share_system)
+        assert sum(shares) + row.share_waiting == pytest.approx(1)
         assert (row.diagnosis, row.limited_by, row.counted_flops) == (
             "dependency_chain",
             "core",
