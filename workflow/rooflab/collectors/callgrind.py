@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from rooflab.collectors.traffic import LINE, geometry
-from rooflab.toolchain.program import Site
+from rooflab.toolchain.code_map import Site
 
 _OPTIONS = """
     --tool=callgrind --quiet --vgdb=no --fair-sched=yes --instr-atstart=no --max-threads=5000

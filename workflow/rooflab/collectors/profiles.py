@@ -10,7 +10,7 @@ from rooflab.collectors import emulation
 from rooflab.collectors.subject import Subject, Unobserved
 from rooflab.core.errors import shorten
 from rooflab.store.counts import OPENMP, Edge, Line, Part, Phase, Profile, Regions, Span
-from rooflab.toolchain.program import Place
+from rooflab.toolchain.code_map import Place
 
 _MOST_LINES = 12
 _MOST_EDGES = 300

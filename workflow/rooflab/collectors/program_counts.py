@@ -158,16 +158,13 @@ def _above(
 
 
 def _beside_profile(counts: Counts, profile: Profile) -> Counts:
-    """Gives a reason to each sampled function that has no count, and the share of those that do."""
-    native = {name: n for name, n in profile.functions.items() if _has_code(profile, name)}
+    """Gives a reason to each sampled function and loop that has no count."""
+    native = [name for name in profile.functions if _has_code(profile, name)]
     absent = Tally(missing="Nothing was counted. It ran too rarely, or in an uncounted process.")
-    functions = dict.fromkeys(native, absent) | counts.functions
-    covered = sum(n for name, n in native.items() if functions[name].flops is not None)
     return replace(
         counts,
-        functions=functions,
+        functions=dict.fromkeys(native, absent) | counts.functions,
         loops=dict.fromkeys(profile.loops, absent) | counts.loops,
-        time_covered=covered / sum(native.values()) if native else None,
     )
 
 

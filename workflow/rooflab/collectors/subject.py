@@ -22,7 +22,8 @@ from rooflab.core.point import Point
 from rooflab.core.units import show_seconds
 from rooflab.store.machine import Machine
 from rooflab.store.timings import Schedule
-from rooflab.toolchain.program import Program, Site
+from rooflab.toolchain.code_map import Site
+from rooflab.toolchain.program import Program
 
 T = TypeVar("T")
 

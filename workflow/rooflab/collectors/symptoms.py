@@ -15,7 +15,8 @@ from rooflab.core.groups import grouped
 from rooflab.store.counts import OPENMP, Remark
 from rooflab.store.symptoms import Demand, SourceLine, Symptoms, TracedLoop
 from rooflab.toolchain import remarks
-from rooflab.toolchain.program import Place, Program
+from rooflab.toolchain.code_map import Place
+from rooflab.toolchain.program import Program
 
 if TYPE_CHECKING:
     from rooflab.toolchain.traces import Trace

@@ -15,9 +15,6 @@ from rooflab.backends.process import Finished, Invocation, is_fault
 from rooflab.backends.protocol import Runner, Scratch
 from rooflab.backends.workload import Verifier, Workload
 from rooflab.core.errors import PointFailure
-from rooflab.engine.comparison import Comparison, compare, timed_in_rounds
-from rooflab.engine.stopping import stop_reasons
-from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.timings import Sample, Schedule
 
 K = TypeVar("K", bound=Hashable)
@@ -106,16 +103,3 @@ def _outcome(own: Entrant, output: Scratch, finished: Finished) -> Sample | Poin
     except PointFailure as failure:
         return failure
     return own.runner.sample(own.workload, own.schedule, found, finished)
-
-
-def time_pair(baseline: Entrant, other: Entrant, policy: MeasurePolicy) -> Comparison:
-    """Time two programs against each other, and store nothing. Raises `PointFailure`."""
-    entrants = dict(enumerate((baseline, other)))
-    memory = MEMORY_SHARE * baseline.runner.limits.bytes
-    samples: dict[int, list[Sample]] = {0: [], 1: []}
-    while not stop_reasons(samples, samples, policy, [(0, 1)]):
-        for key, found in run_round(entrants, memory):
-            if isinstance(found, PointFailure):
-                raise found
-            samples[key].append(found)
-    return compare(timed_in_rounds(samples[0]), timed_in_rounds(samples[1]), policy)

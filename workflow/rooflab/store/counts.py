@@ -118,8 +118,6 @@ class Counts:
     """The `identity` of the one that it was made on."""
     is_complete: bool = True
     """If not, some process of a program was not counted, and `total` holds only the others."""
-    time_covered: float | None = None
-    """The share of a program's sampled time that fell in functions that were counted."""
 
 
 @dataclass(frozen=True)

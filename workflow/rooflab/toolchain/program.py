@@ -10,12 +10,8 @@ from pathlib import Path
 from rooflab.store.counts import OPENMP
 from rooflab.toolchain import loops
 from rooflab.toolchain.binary import Binary, Symbol
-from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED, Loop, Module
-from rooflab.toolchain.code_map import Place as Place
+from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED, Loop, Module, Place, Site
 from rooflab.toolchain.instruction import Code, Instruction
-
-Site = tuple[str, int]
-"""A binary's file, which is empty for the program's own, and an address in it."""
 
 _PROLOGUE = 8
 _OPENMP_FILE = re.compile(r"lib(g|i)?omp")
@@ -23,6 +19,8 @@ _CLONE = re.compile(r"( \[clone [^\]]*\]|\.(_omp_fn|constprop|isra|part|cold|lto
 
 
 class Program:
+    """In its sites, the file of the program itself is the empty string."""
+
     def __init__(self, path: str) -> None:
         """The object files of its sources, if it has any, lie beside it."""
         self.path, self.binary = path, Binary(path)
