@@ -20,7 +20,7 @@ from rooflab.engine.collecting import collect
 from rooflab.engine.comparison import DIFFERENT
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.plan import Plan, Request, make_plan
-from rooflab.engine.run import outcome_of, record_of
+from rooflab.engine.run_record import outcome_of, record_of
 from rooflab.engine.strategy import Batch
 from rooflab.machine.detect import detect
 from rooflab.spec.experiment import load_experiment
