@@ -22,7 +22,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.model_published import published
-from rooflab.analysis.model_guides import Demand
+from rooflab.analysis.model_guides import RegionWork
 from rooflab.machine.roof import Level, Roof
 
 OWN = Path(__file__).with_name("model_measurements.csv")
@@ -101,7 +101,7 @@ def _demand(row, roof):
     work, size, moved, l2, l3 = (
         float(row[name] or 0) for name in ("work", "working_set", "bytes", "L2", "L3")
     )
-    return Demand({"work": work}, size, moved, row["pattern"], {"L2": l2, "L3": l3}, roof)
+    return RegionWork({"work": work}, size, moved, row["pattern"], {"L2": l2, "L3": l3}, roof)
 
 
 def _windows(points):

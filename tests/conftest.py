@@ -10,7 +10,7 @@ from tests.lab import Lab
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 # The decoder that these tests import is installed on x86-64 only.
-collect_ignore = [] if platform.machine() == "x86_64" else ["toolchain/test_traces.py"]
+collect_ignore = [] if platform.machine() == "x86_64" else ["toolchain/test_instruction_traces.py"]
 
 
 @pytest.fixture(scope="session")

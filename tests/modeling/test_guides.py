@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rooflab.analysis.model_guides import Demand
+from rooflab.analysis.model_guides import RegionWork
 from rooflab.analysis.models import model_all
 from rooflab.core.errors import Location
 from rooflab.machine.roof import Level, Roof
@@ -35,13 +35,15 @@ def modelled(times, target, demand=None, others=()):
 def test_counts_fix_the_exponent_where_the_times_mislead():
     drift = {20: 1.4, 40: 1.3, 80: 1.05, 160: 1.0}
     times = {n: 1e-9 * n**3 * slower for n, slower in drift.items()}
-    model, guided = modelled(times, 1280, lambda n: Demand({"FLOPs": 2 * n**3}))
+    model, guided = modelled(times, 1280, lambda n: RegionWork({"FLOPs": 2 * n**3}))
     assert model.basis.work == "FLOPs"
     assert guided.value == pytest.approx(1e-9 * 1280**3, rel=0.1)
 
 
 def test_a_count_that_the_times_contradict_is_set_aside():
-    model, forecast = modelled({n: n**3 for n in (2, 8, 32, 128)}, 512, lambda n: Demand({"x": n}))
+    model, forecast = modelled(
+        {n: n**3 for n in (2, 8, 32, 128)}, 512, lambda n: RegionWork({"x": n})
+    )
     assert (model.basis.work, model.formula) == ("", "n**3")
     assert forecast.value == 512**3
 
@@ -49,7 +51,7 @@ def test_a_count_that_the_times_contradict_is_set_aside():
 @pytest.mark.parametrize(("seconds_a_byte", "slowdown"), [(1 / 40e9, 4), (1 / 0.5e9, 1)])
 def test_only_code_that_waits_for_data_slows_down_past_the_last_cache(seconds_a_byte, slowdown):
     def demand(n):
-        return Demand({"bytes": n}, n, n, roof=ROOF)
+        return RegionWork({"bytes": n}, n, n, roof=ROOF)
 
     times = {n * MIB: n * MIB * seconds_a_byte for n in (2, 3, 5, 8)}
     model, forecast = modelled(times, 512 * MIB, demand)
@@ -63,7 +65,7 @@ def test_counted_traffic_tells_a_blocked_product_from_a_plain_one():
     def predicted(bytes_a_flop):
         def demand(n):
             traffic = {"L3": bytes_a_flop * n**3}
-            return Demand({"FLOPs": n**3}, 24 * n**2, 24 * n**2, None, traffic, ROOF)
+            return RegionWork({"FLOPs": n**3}, 24 * n**2, 24 * n**2, None, traffic, ROOF)
 
         return modelled({n: n**3 / 5e9 for n in (100, 200, 400, 800)}, 4000, demand)[1].value
 

@@ -1,11 +1,11 @@
 import pytest
 
 from rooflab.core.progress import time_left
-from rooflab.pipeline.display import Forecast
+from rooflab.pipeline.display import TimeLeft
 
 
 def test_the_time_left_learns_from_finished_steps_and_trusts_a_running_one():
-    forecast = Forecast()
+    forecast = TimeLeft()
     for name in "abc":
         forecast.expect((name, "measure"), 99)
     assert forecast.seconds_left({}) == 297

@@ -10,7 +10,7 @@ from rooflab.report.canvas import render
 from rooflab.report.figures import FIGURES
 from rooflab.report.pages import report_page
 from rooflab.store.records import BuildNote
-from rooflab.store.searches import FINALIST, SCREENED, SearchLog, Trial
+from rooflab.store.searches import FINALIST, SCREENED, SearchLog, SearchTrial
 from tests.support import needs, outcome, run_of
 
 pytest.importorskip("playwright")
@@ -54,7 +54,7 @@ def test_a_search_opens_with_its_winner_and_not_with_its_luckiest_timing(browser
     outcomes = [tried(8, 1, 2.0, FINALIST, is_default=True), tried(40, 1, 0.9)]
     outcomes += [tried(tile, unroll, 1 + abs(tile - 32) / 24) for tile in (16, 24, 48, 64) for unroll in (1, 2, 4)]  # fmt: skip
     outcomes += [tried(32, 4, 1.0, FINALIST), tried(32, 2, 1.001, FINALIST)]
-    trials = tuple(Trial(each.point, each.timing.times[0], 0.5) for each in outcomes)
+    trials = tuple(SearchTrial(each.point, each.timing.times[0], 0.5) for each in outcomes)
     run = replace(run_of(*outcomes), builds={"b": BuildNote((), (), ())})
     results = summarize(replace(run, searches=(SearchLog(trials, ("TILE", "UNROLL"), 1e6, False),)))
     figures = {n: render(partial(FIGURES[n], results), ["svg"])["svg"] for n in ("search", "axis_effects")}  # fmt: skip

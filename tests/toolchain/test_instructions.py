@@ -217,6 +217,8 @@ def test_a_simulated_cache_has_a_power_of_two_of_sets(size):
 
 def test_nothing_else_imports_the_x86_decoder_when_it_is_loaded():
     """It is not installed on Arm."""
-    eager = re.compile(r"^(import|from) (iced_x86|rooflab.toolchain\b.*\b(x86|traces)\b)", re.M)
+    eager = re.compile(
+        r"^(import|from) (iced_x86|rooflab.toolchain\b.*\b(x86|instruction_traces)\b)", re.M
+    )
     users = {path.name for path in PACKAGE.rglob("*.py") if eager.search(path.read_text())}
-    assert users == {"x86.py", "traces.py"}
+    assert users == {"x86.py", "instruction_traces.py"}

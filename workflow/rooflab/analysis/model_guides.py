@@ -28,7 +28,7 @@ _LEAST_FACTOR = 1.05
 
 
 @dataclass(frozen=True)
-class Demand:
+class RegionWork:
     """What a region asks of the machine at one point. Any part may be missing."""
 
     counts: Mapping[str, float | None]
@@ -42,7 +42,7 @@ class Demand:
     roof: Roof | None = None
 
 
-def guide_of(demands: Mapping[At, Demand], times: Repetitions) -> Guide:
+def guide_of(demands: Mapping[At, RegionWork], times: Repetitions) -> Guide:
     """Uses only the points that have times."""
     demands = {at: demand for at, demand in demands.items() if at in times}
     for name in dict.fromkeys(name for each in demands.values() for name in each.counts):
@@ -54,7 +54,7 @@ def guide_of(demands: Mapping[At, Demand], times: Repetitions) -> Guide:
 
 
 def _cliffs(
-    demands: Mapping[At, Demand], work: Mapping[At, float], times: Repetitions
+    demands: Mapping[At, RegionWork], work: Mapping[At, float], times: Repetitions
 ) -> Iterator[Cliff]:
     """The rises in time that begin, or go on, past the largest working set that was measured."""
     at = max(demands, key=lambda at: demands[at].working_set or 0)
@@ -92,7 +92,7 @@ def _cliffs(
 
 
 def _counted_traffic(
-    demands: Mapping[At, Demand], work: Mapping[At, float], largest: At, levels: list[Level]
+    demands: Mapping[At, RegionWork], work: Mapping[At, float], largest: At, levels: list[Level]
 ) -> float:
     """The bytes at the point `largest` that miss the last cache that its data have left.
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rooflab.analysis.counted import Mix
 from rooflab.analysis.forecasts import Basis, BudgetUse, Curve, FittedModel, Forecast, ModelSet
-from rooflab.analysis.model_guides import Demand, guide_of
+from rooflab.analysis.model_guides import RegionWork, guide_of
 from rooflab.analysis.results import Row
 from rooflab.analysis.roofline import nearest_pattern
 from rooflab.core.columns import LEVELS
@@ -32,7 +32,7 @@ _MOST_TOGETHER, _MOST_CELLS = 100, 200_000
 """The limits on the regions that are fitted together, and on the sum of their squared numbers of
 points. A model's memory grows with that square."""
 _Region = dict[At, Row]
-Demands = Mapping[str, Mapping[At, Demand]]
+Demands = Mapping[str, Mapping[At, RegionWork]]
 """By region and point. They guide only the models of time."""
 
 
@@ -67,7 +67,7 @@ def study_models(
     return replace(wholes, models=(*models, *(replace(part, is_part=True) for part in parts)))
 
 
-def _demand(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> Demand:
+def _demand(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> RegionWork:
     """That of a point, or of the function of it whose counts are `part`."""
     mix = part or (row.counted.mix if row.counted else None)
     work = None if part else row.work
@@ -76,7 +76,7 @@ def _demand(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> Dem
     is_declared = row.flops_source == "declared" or (row.counted and row.counted.declared_flops)
     # With a cold cache the data come from memory at every size.
     is_cached = row.device == "cpu" and row.point.cache != "cold"
-    return Demand(
+    return RegionWork(
         counts={
             "FLOPs": work.flops if work and is_declared else None,
             "operations": work.ops if work else None,
@@ -116,7 +116,7 @@ def _values(row: Row, metric: str) -> list[float]:
 
 def _functions(
     name: str, region: _Region, roofs: Mapping[int, Roof]
-) -> Iterator[tuple[Series, dict[At, Demand]]]:
+) -> Iterator[tuple[Series, dict[At, RegionWork]]]:
     """A function's time at a point is its share of the samples times the point's median time."""
     records = [
         (part.name, at, share, share * row.measured.time.value, _demand(row, roofs, part.mix))

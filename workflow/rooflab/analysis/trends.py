@@ -20,7 +20,7 @@ _MOST_POINTS = 500
 
 
 @dataclass(frozen=True)
-class Mark:
+class TrendEntry:
     name: str
     """A revision, or a run with its commit."""
     date: float | None
@@ -36,10 +36,10 @@ class Mark:
 @dataclass(frozen=True)
 class Trend:
     label: str
-    marks: tuple[Mark, ...]
+    marks: tuple[TrendEntry, ...]
 
     @property
-    def changes(self) -> list[Mark]:
+    def changes(self) -> list[TrendEntry]:
         return [mark for mark in self.marks if mark.change]
 
 
@@ -56,14 +56,16 @@ def revision_trends(run: RunRecord) -> tuple[Trend, ...]:
     if len(commits) > 2:  # A long history has many chances of a false mark.
         policy = replace(policy, comparisons=max(policy.comparisons or 1, len(outcomes)))
 
-    def marks(own: Sequence[Outcome]) -> tuple[Mark, ...]:
+    def marks(own: Sequence[Outcome]) -> tuple[TrendEntry, ...]:
         timed = {o.point: timed_of(o.timing) for o in own if o.timing}
         times = dict(zip(timed, relative_times([*timed.values()]) if timed else (), strict=True))
         found, last, by_hash = [], None, dict[str, Outcome]()
         for outcome in own:
             commit = commits.get(name := outcome.point.revision or WORKTREE)
             about = (commit.subject if commit else "") if outcome.timing else outcome.status
-            mark = Mark(name, commit.date if commit else None, about, times.get(outcome.point))
+            mark = TrendEntry(
+                name, commit.date if commit else None, about, times.get(outcome.point)
+            )
             before = by_hash.get(commit.parents[0], last) if commit and commit.parents else last
             if before and outcome.timing:
                 step = compare(timed[before.point], timed[outcome.point], policy)
@@ -154,7 +156,7 @@ def machine_histories(runs: Sequence[RunTimes]) -> list[MachineHistory]:
     def trend(label: str, measured: dict[tuple[float, float], RunTimes]) -> Trend:
         recent = [(seconds, run) for (_, seconds), run in measured.items()][-MOST_MARKS:]
         changes = change_points([seconds for seconds, _ in recent], runs[-1].threshold, alarms)
-        marks = [Mark(f"run {run.number}", run.date, _commit(run), s) for s, run in recent]
+        marks = [TrendEntry(f"run {run.number}", run.date, _commit(run), s) for s, run in recent]
         for index, ratio in changes.items():
             verdict = "slower" if ratio > 1 else "faster"
             marks[index] = replace(marks[index], change=Estimate(ratio), verdict=verdict)

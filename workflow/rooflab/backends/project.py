@@ -47,7 +47,7 @@ _CHANGES_CODE = ("-O", "-m", "-f")
 
 
 @dataclass(frozen=True)
-class Usage:
+class LibraryOptions:
     """What a program needs in order to use a library."""
 
     compile_options: list[str] = field(default_factory=list)
@@ -78,7 +78,7 @@ class Libraries:
                 if not option.startswith(ours) and (is_cpp or not option.startswith("-std="))
             ]
             runtimes = [_RUNTIMES[each] for each in built.languages if each in _RUNTIMES]
-            usage = Usage(
+            usage = LibraryOptions(
                 [*options, *usage.compile_options],
                 [*built.link_options, *usage.link_options, *runtimes],
                 commands=built.commands,
@@ -97,9 +97,9 @@ class Libraries:
         return replace(product, used_to_build=used, commands=(*self._commands, *product.commands))
 
 
-def _packages(names: Sequence[str], env: Mapping[str, str], folder: str) -> Usage:
+def _packages(names: Sequence[str], env: Mapping[str, str], folder: str) -> LibraryOptions:
     if not names:
-        return Usage()
+        return LibraryOptions()
     tool, answers = _require_tool(os.environ.get("PKG_CONFIG", "pkg-config")), []
     for question in ("--cflags", "--libs"):
         done = subprocess.run(
@@ -116,7 +116,7 @@ def _packages(names: Sequence[str], env: Mapping[str, str], folder: str) -> Usag
                 "skipped", f"pkg-config says: {why}. Install it, or set PKG_CONFIG_PATH."
             )
         answers.append(shlex.split(done.stdout))
-    return Usage(answers[0], _with_run_paths(answers[1]))
+    return LibraryOptions(answers[0], _with_run_paths(answers[1]))
 
 
 def _with_run_paths(options: list[str]) -> list[str]:
@@ -252,9 +252,9 @@ class _ProjectBuild:
         self._log, self._commands = self._folder / "compiles", list[str]()
         self._printed = ""
 
-    def usage(self) -> Usage:
+    def usage(self) -> LibraryOptions:
         """Variants that call other functions of one library share its build."""
-        return build_once(self._folder, Usage, self._build, self._runtime).result
+        return build_once(self._folder, LibraryOptions, self._build, self._runtime).result
 
     def _flags_for(self, language: str) -> list[str]:
         recipe, precision = self._recipe, self._recipe.precision
@@ -280,7 +280,7 @@ class _ProjectBuild:
             re.search(rb"\bREAL(_KIND)?\b", Path(source).read_bytes()) for source in variant.sources
         ) or any(asks.search(first_bytes(str(f), 2**20)) for f in beside if is_header(str(f)))
 
-    def _build(self, trace: Trace) -> Usage:
+    def _build(self, trace: Trace) -> LibraryOptions:
         try:
             while True:
                 self.copy.make()
@@ -354,7 +354,7 @@ class _ProjectBuild:
                     calls.append((language, Path(folder), words))
         return calls
 
-    def _cmake(self) -> Usage:
+    def _cmake(self) -> LibraryOptions:
         cmake, build, project = _require_tool("cmake"), self._folder / "build", self._project
         (query := build / ".cmake/api/v1/query").mkdir(parents=True)
         (query / "codemodel-v2").touch()
@@ -387,7 +387,7 @@ class _ProjectBuild:
             raise _ignores_compiler()
         return self._ask_cmake(build)
 
-    def _ask_cmake(self, build: Path) -> Usage:
+    def _ask_cmake(self, build: Path) -> LibraryOptions:
         """The format is that of cmake-file-api(7)."""
         (reply,) = build.glob(".cmake/api/v1/reply/target-rooflab_user-*.json")
         user = json.loads(reply.read_bytes())
@@ -403,7 +403,7 @@ class _ProjectBuild:
             linked.append(word if word.startswith("-") else str(build / word))
         return self._usage(list(_for_users(options, build)), linked)
 
-    def _make(self) -> Usage:
+    def _make(self) -> LibraryOptions:
         make, target = _require_tool("make"), self.copy.project / self._project.target
         settings = [f"{name}={value}" for name, value in self._chosen_compilers.items()]
         words = (make, *settings, *self._project.options)
@@ -471,14 +471,14 @@ class _ProjectBuild:
         ]
         return [*folders, *libraries]
 
-    def _usage(self, options: list[str], linked: list[str]) -> Usage:
+    def _usage(self, options: list[str], linked: list[str]) -> LibraryOptions:
         modules = {file.parent for file in self._folder.rglob("*.mod")}
         options = list(dict.fromkeys([*options, *(f"-I{folder}" for folder in sorted(modules))]))
         compiles = self._compiles()
         threads = {w for *_, words in compiles for w in words if w in ("-fopenmp", "-pthread")}
         languages = sorted({language for language, _, _ in compiles})
         linked = _with_run_paths([*linked, *sorted(threads)])
-        return Usage(options, linked, languages, list(self._commands))
+        return LibraryOptions(options, linked, languages, list(self._commands))
 
 
 def _for_users(words: Sequence[str], folder: Path) -> Iterator[str]:

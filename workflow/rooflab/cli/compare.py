@@ -23,7 +23,7 @@ def compare(old: Path, new: Path, drift: float | None) -> None:
     Separate runs show only large changes. For small ones, use `rooflab diff`.
     """
     from rooflab.analysis.finished_folder import read_folder
-    from rooflab.analysis.regression import compare_runs
+    from rooflab.analysis.folder_comparison import compare_runs
     from rooflab.engine.comparison import DRIFT
     from rooflab.report.terminal import print_changes
 

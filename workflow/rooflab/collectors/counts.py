@@ -10,7 +10,7 @@ from rooflab.backends.translator import TranslatedRun
 from rooflab.collectors import emulation, translation
 from rooflab.collectors.operations import Executed, Executions, executed
 from rooflab.collectors.subject import Subject, Target, Unobserved
-from rooflab.collectors.tallies import Evidence, counts_of
+from rooflab.collectors.tallies import CountedRun, counts_of
 from rooflab.collectors.traffic import Traffic
 from rooflab.store.counts import Counts, Remark, Tally
 from rooflab.toolchain import remarks
@@ -33,7 +33,7 @@ def count_point(subject: Subject, caches: dict[str, int], cpu: int) -> Counts:
     return replace(counts_of(evidence, subject, caches), remarks=_remarks(subject, evidence.done))
 
 
-def _translated(subject: Subject, caches: dict[str, int], cpu: int) -> Evidence:
+def _translated(subject: Subject, caches: dict[str, int], cpu: int) -> CountedRun:
     target = subject.timed
 
     def start(run: TranslatedRun) -> None:
@@ -49,7 +49,7 @@ def _translated(subject: Subject, caches: dict[str, int], cpu: int) -> Evidence:
     )
 
 
-def _emulated(subject: Subject, caches: dict[str, int]) -> Evidence:
+def _emulated(subject: Subject, caches: dict[str, int]) -> CountedRun:
     target, dump = subject.emulated
     executions = emulation.executions(dump, target.program.instruction)
     return _evidence(
@@ -59,7 +59,7 @@ def _emulated(subject: Subject, caches: dict[str, int]) -> Evidence:
 
 def _evidence(
     target: Target, executions: Executions, simulate: Callable[[], Traffic[Site]], tool: str
-) -> Evidence:
+) -> CountedRun:
     program = target.program
     try:
         traffic, notes = simulate().by(program.place), []
@@ -67,7 +67,7 @@ def _evidence(
         traffic, notes = None, [f"No caches were simulated. {why}"]
     places = {site: program.place(site) for site in executions.counts}
     done = executed(executions, places, (("", code) for code in program.own_code.values()))
-    return Evidence(done, traffic, tool, notes, target.name)
+    return CountedRun(done, traffic, tool, notes, target.name)
 
 
 def _remarks(subject: Subject, done: list[Executed]) -> tuple[Remark, ...]:

@@ -13,7 +13,7 @@ from rooflab.collectors import callgrind, emulation, translation
 from rooflab.collectors.base import Inspection
 from rooflab.collectors.operations import Executions, executed
 from rooflab.collectors.subject import NO_SPINNING, PATIENCE, Unobserved
-from rooflab.collectors.tallies import Evidence, counts_of
+from rooflab.collectors.tallies import CountedRun, counts_of
 from rooflab.collectors.traffic import Traffic
 from rooflab.core.progress import Progress
 from rooflab.store.counts import Counts, Profile, Tally
@@ -61,7 +61,7 @@ class _Runs:
         assert isinstance(inspection.runner, CommandRunner)
         self._runner, self.is_complete = inspection.runner, True
 
-    def translated(self) -> Evidence:
+    def translated(self) -> CountedRun:
         def start(run: TranslatedRun) -> None:
             program = self._runner.program[0]
             launcher = run.launcher(self._inspection.copies.get(program, program))
@@ -84,7 +84,7 @@ class _Runs:
             notes.append(f"No caches were simulated. {why}")
         return self._evidence(executions, traffic, translation.TOOL, notes)
 
-    def emulated(self, said: list[str]) -> Evidence:
+    def emulated(self, said: list[str]) -> CountedRun:
         if not callgrind.version():
             raise Unobserved("Valgrind is missing. Install it, and run again.")
         Progress(f"{self._subject.point.variant}: count").say(
@@ -119,7 +119,7 @@ class _Runs:
 
     def _evidence(
         self, executions: Executions, traffic: Traffic[Site] | None, tool: str, notes: list[str]
-    ) -> Evidence:
+    ) -> CountedRun:
         """Only the busy functions are named, since finding the loops of all would take long."""
         code, counts = self._code, executions.counts
         owners = {site: (site[0], code.module(site[0]).symbol(site[1])) for site in counts}
@@ -138,7 +138,7 @@ class _Runs:
             if symbol and symbol.size < _LARGEST_WITH_CHAINS
         ]
         by_place = traffic.by(lambda site: places.get(site, Place(""))) if traffic else None
-        return Evidence(executed(executions, places, functions), by_place, tool, notes)
+        return CountedRun(executed(executions, places, functions), by_place, tool, notes)
 
     def _sampled(self) -> list[tuple[str, Symbol | None]]:
         parts = self._inspection.profile.function_parts if self._inspection.profile else {}

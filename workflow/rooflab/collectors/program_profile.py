@@ -14,8 +14,8 @@ from rooflab.collectors import hardware_counters
 from rooflab.collectors.base import Inspection
 from rooflab.collectors.profiles import FEW_SAMPLES, hottest_lines
 from rooflab.collectors.sampling import (
-    Activity,
     Recording,
+    ThreadState,
     read_recording,
     sampler_command,
     sampling_period,
@@ -88,7 +88,7 @@ class _Totals:
         for frame, thread, activity, count in recording.samples:
             stack, site = stacks[frame], recording.frames[frame][1]
             kind = {None: "working", OPENMP: "openmp", MPI: "mpi"}.get(stack.runtime, "other")
-            if activity is Activity.ASLEEP and stack.runtime not in (OPENMP, MPI):
+            if activity is ThreadState.ASLEEP and stack.runtime not in (OPENMP, MPI):
                 self.threads[thread]["other"] += count
                 continue
             self.threads[thread][kind] += count
@@ -106,10 +106,10 @@ class _Totals:
         return self.functions.setdefault(part.function, _Sum(part))
 
     def _add_work(
-        self, stack: Stack, site: Site, thread: int, activity: Activity, count: int
+        self, stack: Stack, site: Site, thread: int, activity: ThreadState, count: int
     ) -> None:
         # A page fault stops at its own instruction, and a timer at the one after the slow one.
-        site = self._hot.get(site, site) if activity is Activity.USER else site
+        site = self._hot.get(site, site) if activity is ThreadState.USER else site
         if python := python_function(site[0]):
             place = Place(python.name)
             sums = [self._function(Part(python.name, "", python.file, python.line))]
@@ -118,7 +118,7 @@ class _Totals:
             sums = self._native_sums(site, place, count)
         for each in sums:
             each.threads[thread] += count
-            each.system += count * (activity is Activity.SYSTEM)
+            each.system += count * (activity is ThreadState.SYSTEM)
         if not place.line and stack.python_line:
             place = Place(stack.python_line[2], line=stack.python_line[:2])
         self.lines[place] += count
@@ -167,7 +167,7 @@ def _hot_sites(samples: Iterable[tuple[Site, int]], code: CodeMap) -> dict[Site,
 def profile_of(recording: Recording, copies: Mapping[str, str] | None = None) -> Profile:
     programs: Counter[str] = Counter()
     for _, thread, activity, count in recording.samples:
-        programs[recording.threads[thread].program] += count * (activity is not Activity.ASLEEP)
+        programs[recording.threads[thread].program] += count * (activity is not ThreadState.ASLEEP)
     code = CodeMap(max(programs, key=programs.__getitem__, default=""), copies)
     totals = _Totals(recording, code)
     threads = _threads(recording, totals.threads)
@@ -179,7 +179,7 @@ def profile_of(recording: Recording, copies: Mapping[str, str] | None = None) ->
 
     # Without leave to sample the system, its time is known only in sum.
     unseen = round((recording.user + recording.system) / recording.period) - programs.total()
-    seen = sum(count for *_, activity, count in recording.samples if activity is Activity.SYSTEM)
+    seen = sum(count for *_, activity, count in recording.samples if activity is ThreadState.SYSTEM)
     system = max(0, min(unseen, round(recording.system / recording.period) - seen))
     functions[SYSTEM] = totals.stacks[Stack((SYSTEM,))] = system
     sources = ["perf_event"] * recording.has_perf + ["ptrace"] * bool(recording.stops)

@@ -19,7 +19,7 @@ _SECONDS_PER_CPU = 1e-3
 """One process unwinds the stacks of all CPUs, and a thread that it delays holds up the rest."""
 
 
-class Activity(IntEnum):
+class ThreadState(IntEnum):
     USER = 0
     SYSTEM = 1
     ASLEEP = 2
@@ -39,7 +39,7 @@ class Recording:
     frames: dict[int, tuple[int, Site]] = field(default_factory=dict)
     """Each frame's caller and site. A caller has a lower number than its callees."""
     threads: dict[int, SampledThread] = field(default_factory=dict)
-    samples: list[tuple[int, int, Activity, int]] = field(default_factory=list)
+    samples: list[tuple[int, int, ThreadState, int]] = field(default_factory=list)
     """The innermost frame, the thread, what it was doing, and how many samples."""
     counters: dict[str, tuple[int, int, int]] = field(default_factory=dict)
     observations: int = 0
@@ -86,7 +86,7 @@ def read_recording(output: str, period: float) -> Recording:
             found.threads[thread] = SampledThread(pid, tid, None if rank < 0 else rank, program)
         elif kind == "samples":
             frame, thread, activity, count = map(int, rest.split())
-            found.samples.append((frame, thread, Activity(activity), count))
+            found.samples.append((frame, thread, ThreadState(activity), count))
         elif kind == "counter":
             event, value, enabled, running = rest.split()
             found.counters[event] = int(value), int(enabled), int(running)

@@ -19,7 +19,7 @@ from rooflab.toolchain.code_map import Place
 from rooflab.toolchain.program import Program
 
 if TYPE_CHECKING:
-    from rooflab.toolchain.traces import Trace
+    from rooflab.toolchain.instruction_traces import InstructionTrace
 
 _RUNNING, _ASLEEP, _DISTURBED = 0, 2, 4
 _LEAST_STEPS, _LEAST_SAMPLES = 40, 40
@@ -76,11 +76,11 @@ def find_symptoms(subject: Subject) -> Symptoms:
 
 def _read_traces(
     records: list[list[str]], is_waiting: Callable[[int], bool]
-) -> tuple[list["Trace"], float]:
+) -> tuple[list["InstructionTrace"], float]:
     """The traces of working threads, and the share of them that show false sharing."""
     if not records:  # Only x86-64 has traces, and only there is their decoder installed.
         return [], 0
-    from rooflab.toolchain.traces import add_mispredictions, falsely_shared, read_trace
+    from rooflab.toolchain.instruction_traces import add_mispredictions, falsely_shared, read_trace
 
     read = (read_trace(int(thread), bytes.fromhex(steps)) for thread, steps in records)
     kept = [t for t in read if len(t.addresses) >= _LEAST_STEPS and not is_waiting(t.addresses[0])]
@@ -126,7 +126,7 @@ def _placer(program: Program, segments: list[list[str]]) -> Callable[[int], Plac
 
 
 def _loops(
-    samples: list[Place], traces: list["Trace"], place: Callable[[int], Place]
+    samples: list[Place], traces: list["InstructionTrace"], place: Callable[[int], Place]
 ) -> tuple[TracedLoop, ...]:
     """The samples give each loop nest its share, and the traces split it among its inner loops."""
 
@@ -152,7 +152,7 @@ def _loops(
     return tuple(sorted(found, key=lambda loop: -loop.share))
 
 
-def _demand(traces: Sequence["Trace"]) -> Demand:
+def _demand(traces: Sequence["InstructionTrace"]) -> Demand:
     amounts: dict[str, float] = defaultdict(float)
     for trace in traces:
         for name, amount in trace.amounts.items():

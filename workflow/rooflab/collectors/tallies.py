@@ -22,7 +22,7 @@ _VARIES, _FEW_INSTRUCTIONS = 0.1, 10_000
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CountedRun:
     done: list[Executed]
     traffic: Traffic[Place] | None
     tool: str
@@ -31,7 +31,7 @@ class Evidence:
 
 
 def counts_of(
-    evidence: Evidence, subject: Subject, caches: dict[str, int], wanted: Collection[str] = ()
+    evidence: CountedRun, subject: Subject, caches: dict[str, int], wanted: Collection[str] = ()
 ) -> Counts:
     """It has the largest functions and loops, and those that are `wanted`."""
     widths_hold = _widths_hold(evidence, subject)
@@ -111,7 +111,7 @@ def _unread(done: list[Executed]) -> float:
     return sum(each.count for each in done if not each.instruction)
 
 
-def _widths_hold(evidence: Evidence, subject: Subject) -> bool:
+def _widths_hold(evidence: CountedRun, subject: Subject) -> bool:
     """Whether the FLOPs had these vector widths when they were timed."""
     if evidence.build != "timed":
         return False
@@ -122,7 +122,7 @@ def _widths_hold(evidence: Evidence, subject: Subject) -> bool:
     return in_libraries <= _NEGLIGIBLE * sum(amount for amount, _ in flops)
 
 
-def _operations_origin(evidence: Evidence, widths_hold: bool, notes: list[str]) -> Origin:
+def _operations_origin(evidence: CountedRun, widths_hold: bool, notes: list[str]) -> Origin:
     done = evidence.done
     if (unread := _unread(done)) and not _why_unknown(done):
         notes.append(
@@ -140,7 +140,7 @@ def _operations_origin(evidence: Evidence, widths_hold: bool, notes: list[str]) 
     return Origin("counted", evidence.build, is_masked, evidence.tool)
 
 
-def _traffic_origin(evidence: Evidence, subject: Subject, notes: list[str]) -> Origin | None:
+def _traffic_origin(evidence: CountedRun, subject: Subject, notes: list[str]) -> Origin | None:
     if evidence.traffic is None:
         return None
     is_shared, streams = subject.point.threads * subject.point.ranks > 1, False

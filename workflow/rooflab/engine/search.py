@@ -18,7 +18,7 @@ from rooflab.engine.comparison import relative_times, timed_of
 from rooflab.engine.plan import Plan, validate
 from rooflab.engine.strategy import Batch, Evaluation, Strategy
 from rooflab.store.checks import DISAGREES, Check
-from rooflab.store.searches import FINALIST, INACCURATE, SCREENED, SearchLog, Trial
+from rooflab.store.searches import FINALIST, INACCURATE, SCREENED, SearchLog, SearchTrial
 
 if TYPE_CHECKING:
     from rooflab.engine.search_space import SearchSpace
@@ -129,7 +129,7 @@ class _ProblemSearch:
         assert key is not None
         self._plan, self._key, self.space, self._evaluations = plan, key, space, evaluations
         self._optimiser = Optimiser(space.space, key.seed)
-        self.trials: dict[Point, Trial] = {}
+        self.trials: dict[Point, SearchTrial] = {}
         self.timings: set[float] = set()
         self.finalists: list[Point] = []
         """The fastest comes first."""
@@ -165,7 +165,7 @@ class _ProblemSearch:
         """
         key, space = self._key, self.space
         name = digest(space.identity, key.seed, key.max_rel_error, self._plan.machine.identity)
-        earlier = read_cached(path := folder / f"{name}.json", list[Trial]) or []
+        earlier = read_cached(path := folder / f"{name}.json", list[SearchTrial]) or []
         first = [start.point for start in space.starts]
         first += [space.point(own) for point in borrowed if (own := space.key(point))]
         while room := self._room():
@@ -254,12 +254,12 @@ class _ProblemSearch:
             return False
         return True
 
-    def _trial(self, point: Point, spent: float) -> Trial:
+    def _trial(self, point: Point, spent: float) -> SearchTrial:
         found = self._evaluations[point]
         seconds = found.timing.times[0] if found.timing and self._can_win(point) else None
-        return Trial(point, seconds, spent, None if found.failed else found.check.created)
+        return SearchTrial(point, seconds, spent, None if found.failed else found.check.created)
 
-    def _record(self, trial: Trial) -> None:
+    def _record(self, trial: SearchTrial) -> None:
         self.trials[trial.point] = trial
         if key := self.space.key(trial.point):  # A default may lie outside the space.
             self._optimiser.tell(key, trial.time)

@@ -12,7 +12,7 @@ from rooflab.core.point import Point, Scope, Value
 from rooflab.spec import axes
 from rooflab.spec.expression import Expression
 from rooflab.spec.objects import Experiment
-from rooflab.spec.sweep import Product, bind, empty_sweep, products
+from rooflab.spec.sweep import SweepBlock, bind, empty_sweep, products
 from rooflab.tuning.space import Condition, Key, Settings, Space
 
 MAX_PROBLEMS = 1000
@@ -28,7 +28,7 @@ class _Branch:
     other searched axes. An axis that is a single expression of those is computed.
     """
 
-    def __init__(self, product: Product, fixed: Scope, searched: list[str]) -> None:
+    def __init__(self, product: SweepBlock, fixed: Scope, searched: list[str]) -> None:
         self.product, self.fixed, self.searched = product, fixed, searched
         self._needs = {key: product.inputs_of({key}) & set(searched) - {key} for key in searched}
         self._choices: dict[object, list[Value]] = {}
@@ -217,7 +217,7 @@ def _branches(experiment: Experiment, machine: Scope) -> Iterable[_Branch | None
             yield _Branch(product, fixed, searched) if fixed else None
 
 
-def _searched(experiment: Experiment, product: Product) -> list[str]:
+def _searched(experiment: Experiment, product: SweepBlock) -> list[str]:
     assert experiment.search is not None
     named = {*product.tunables, "compiler", "flags", *experiment.search.over}
     searched = [key for key in product.order if product.inputs_of({key}) & named & {*product.axes}]

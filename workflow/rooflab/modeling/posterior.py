@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rooflab.modeling.misfit import Misfits, draw_misfits
 from rooflab.modeling.observations import Array, Observations
 from rooflab.modeling.search import Fits, search, sign_costs, solve
-from rooflab.modeling.terms import Space, columns, misfit_costs
+from rooflab.modeling.terms import TermSpace, columns, misfit_costs
 
 _SURPRISE = 0.06
 """If there is misfit, each doubling past the data adds this much unforeseen relative error."""
@@ -55,7 +55,7 @@ class Posterior:
     """A mixture whose components are the likeliest pairs of a hypothesis and a mix of misfit."""
 
     data: Observations
-    space: Space
+    space: TermSpace
     misfits: Misfits
     whiten: Array
     """By mix: the inverse of the Cholesky factor of the covariance of the data."""
@@ -148,14 +148,14 @@ class Posterior:
         return _Conditioned(weights, means, links, slopes - explained[:-1])
 
 
-def infer(data: Observations, space: Space) -> Posterior:
+def infer(data: Observations, space: TermSpace) -> Posterior:
     found = _weigh(data, space, search(data, space))
     if (doubted := _doubting_strays(found)) is not None:
         found = _weigh(doubted, space, search(doubted, space))
     return found
 
 
-def _weigh(data: Observations, space: Space, fits: Fits) -> Posterior:
+def _weigh(data: Observations, space: TermSpace, fits: Fits) -> Posterior:
     misfits, count = draw_misfits(data.points, float(fits.residual[0])), len(data.values)
     factor = np.linalg.cholesky(
         misfits.covariance(data.points, data.points) + np.diag(data.noise**2)

@@ -16,8 +16,8 @@ from rooflab.modeling.terms import (
     SEARCHED,
     USUAL,
     Regime,
-    Space,
     Terms,
+    TermSpace,
     columns,
     leading_factors,
 )
@@ -87,7 +87,7 @@ def sign_costs(coefficients: Array) -> Array:
     return found
 
 
-def search(data: Observations, space: Space) -> Fits:
+def search(data: Observations, space: TermSpace) -> Fits:
     """The best hypotheses, best first."""
     # On its way the search may pass formulas that subtract, since they lead to the exact ones.
     screen = _Screen(data, space, adds_up=False)
@@ -108,7 +108,7 @@ def search(data: Observations, space: Space) -> Fits:
     return _finalists(_Screen(data, space, adds_up=True), space, found[order[: 2 * _KEPT]])
 
 
-def _finalists(screen: "_Screen", space: Space, best: Terms) -> Fits:
+def _finalists(screen: "_Screen", space: TermSpace, best: Terms) -> Fits:
     """The best of these hypotheses and the plain ones, each with a constant and without."""
     lead = np.append(leading_factors(best[:1])[0], 0)
     plain, keys = _distinct(_plain(space, lead), np.empty(0, dtype=np.int64))
@@ -123,7 +123,7 @@ def _finalists(screen: "_Screen", space: Space, best: Terms) -> Fits:
 class _Screen:
     """Scores hypotheses quickly: by weighted least squares, under one shape of misfit."""
 
-    def __init__(self, data: Observations, space: Space, adds_up: bool) -> None:
+    def __init__(self, data: Observations, space: TermSpace, adds_up: bool) -> None:
         self._data, self._space, self._tables = data, space, space.tables(data.points)
         self._adds_up = adds_up
         self._noise = float(np.median(data.noise))
@@ -157,7 +157,7 @@ class _Screen:
         return Fits(hypotheses, constant, coefficients, np.sqrt(variance), score)
 
 
-def _seeds(data: Observations, space: Space) -> Terms:
+def _seeds(data: Observations, space: TermSpace) -> Terms:
     """Sums and products of the powers that a straight line through the logarithms suggests; and at
     each edge, the powers that the points below it suggest, with any usual one above it."""
     dimensions = len(space.factors)
@@ -183,7 +183,7 @@ def _seeds(data: Observations, space: Space) -> Terms:
     return seeds
 
 
-def _plain(space: Space, lead: Terms) -> Terms:
+def _plain(space: TermSpace, lead: Terms) -> Terms:
     """The simplest hypotheses, which are weighed however they rank: the constant, and one term.
 
     The term is `lead` with a usual factor in place of one of its own, or the counted work.
@@ -202,7 +202,7 @@ def _plain(space: Space, lead: Terms) -> Terms:
     return np.pad(np.array(terms)[:, None], ((0, 0), (0, MOST_TERMS - 1), (0, 0)))
 
 
-def _stepped(space: Space, plain: Terms) -> Terms:
+def _stepped(space: TermSpace, plain: Terms) -> Terms:
     """Plain hypotheses whose coefficient changes once or twice, as it does from cache to cache."""
     places = {regime: index for index, regime in enumerate(space.regimes)}
     found = [plain[:0]]
@@ -242,7 +242,7 @@ def _leaders(ranked: Terms, indices: NDArray[np.intp]) -> list[int]:
     return [int(indices[place]) for place in np.sort(first)[:_BEAM]]
 
 
-def _neighbours(hypothesis: Terms, space: Space) -> Terms:
+def _neighbours(hypothesis: Terms, space: TermSpace) -> Terms:
     count = int(hypothesis.any(axis=1).sum())
     found = []
     for axis, choices in enumerate(space.factors):
@@ -262,7 +262,7 @@ def _neighbours(hypothesis: Terms, space: Space) -> Terms:
     return np.concatenate([*found, _with_breaks(hypothesis, count, space)])
 
 
-def _further_terms(terms: Terms, space: Space) -> Terms:
+def _further_terms(terms: Terms, space: TermSpace) -> Terms:
     """The terms that there are, and the constant, with a usual factor in place of one of theirs."""
     found = []
     for term in (*terms, np.zeros(terms.shape[1], dtype=np.int64)):
@@ -273,7 +273,7 @@ def _further_terms(terms: Terms, space: Space) -> Terms:
     return np.concatenate(found)
 
 
-def _with_breaks(hypothesis: Terms, count: int, space: Space) -> Terms:
+def _with_breaks(hypothesis: Terms, count: int, space: TermSpace) -> Terms:
     """A term split in two at each edge, with and without a step; or the present edge, moved."""
     below = np.arange(1, 2 * space.edges, 2)
     moved = np.repeat(hypothesis[None], len(below), axis=0)

@@ -71,7 +71,7 @@ class Regime:
 
 
 @dataclass(frozen=True)
-class Space:
+class TermSpace:
     """The terms that a set of points can tell apart."""
 
     factors: tuple[Terms, ...]
@@ -122,7 +122,7 @@ class Space:
         return np.array([each.breaks for each in self.regimes])
 
 
-def space_of(data: Observations, work: Callable[[Array], Array] | None) -> Space:
+def space_of(data: Observations, work: Callable[[Array], Array] | None) -> TermSpace:
     factors, outer, inner = [], [], []
     for axis, column in enumerate(data.points.T):
         values = np.unique(column)
@@ -144,7 +144,7 @@ def space_of(data: Observations, work: Callable[[Array], Array] | None) -> Space
             )
     regimes = [Regime(), *outer, *inner]
     regimes += [Regime(each.axis, each.lo, each.hi, True) for each in regimes if work]
-    return Space(tuple(factors), tuple(regimes), len(outer) // 2, work)
+    return TermSpace(tuple(factors), tuple(regimes), len(outer) // 2, work)
 
 
 def _rounded_between(low: float, high: float) -> float:

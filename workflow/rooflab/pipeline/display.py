@@ -38,7 +38,7 @@ class _Job:
     started: float
 
 
-class Forecast:
+class TimeLeft:
     """The time that the remaining steps will take, one after another."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class Display:
         self._folder = workspace.progress(os.getpid())
         self._jobs: dict[int, _Job] = {}
         self._ours: set[int] = set()
-        self._forecast, self._line = Forecast(), StatusLine()
+        self._forecast, self._line = TimeLeft(), StatusLine()
         self._lock, self._stop = threading.Lock(), threading.Event()
 
     def __enter__(self) -> Self:

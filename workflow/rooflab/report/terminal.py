@@ -19,7 +19,7 @@ from rooflab.report.winner_words import winner_lines
 from rooflab.report.wording import agreement_of, counts_of, rate_of, ratio, roof_of, verdict_of
 
 if TYPE_CHECKING:  # A run with nothing to do prints its headlines, and must not wait for pandas.
-    from rooflab.analysis.regression import Changes
+    from rooflab.analysis.folder_comparison import Changes
 
 _MOST_FAILURES = 10
 

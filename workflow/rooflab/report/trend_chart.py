@@ -5,7 +5,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from rooflab.analysis.trends import Mark, Trend
+from rooflab.analysis.trends import Trend, TrendEntry
 from rooflab.core.errors import shorten
 from rooflab.core.statistics import Estimate
 from rooflab.core.units import show_seconds
@@ -22,7 +22,7 @@ class Chart:
     line: str
     dots: str
     failed: list[float]
-    changes: list[tuple[float, Mark]]
+    changes: list[tuple[float, TrendEntry]]
     times: list[tuple[float, str]]
     ticks: list[tuple[float, str, str]]
     tips: str
@@ -66,10 +66,10 @@ def time_change(ratio: Estimate) -> str:
     return f"{value} ({low} to {high})" if low and high and low != high else str(value)
 
 
-def _day(mark: Mark) -> str:
+def _day(mark: TrendEntry) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(mark.date)) if mark.date else ""
 
 
-def _tip(mark: Mark) -> str:
+def _tip(mark: TrendEntry) -> str:
     facts = (mark.seconds and show_seconds(mark.seconds), _day(mark), shorten(mark.about, 80))
     return f"{mark.name}\n{', '.join(str(fact) for fact in facts if fact)}"

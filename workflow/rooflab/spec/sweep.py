@@ -66,7 +66,7 @@ def default_precision(kernel: Kernel) -> str:
     return max(floats, key=lambda name: TYPES[name].itemsize, default="fp64")
 
 
-def products(experiment: Experiment, machine: Scope) -> Iterator["Product"]:
+def products(experiment: Experiment, machine: Scope) -> Iterator["SweepBlock"]:
     kernels = experiment.kernels
     variants = [name for kernel in kernels.values() for name in kernel.variants]
     blocks = [
@@ -77,7 +77,7 @@ def products(experiment: Experiment, machine: Scope) -> Iterator["Product"]:
         for variant in kernel.variants.values():
             for block, its_kernels, its_variants in blocks:
                 if kernel.name in its_kernels and variant.name in its_variants:
-                    yield Product(experiment, block, kernel, variant, machine)
+                    yield SweepBlock(experiment, block, kernel, variant, machine)
 
 
 def _has_commands(experiment: Experiment) -> bool:
@@ -108,7 +108,7 @@ def _defaults(experiment: Experiment, kernel: Kernel, variant: Variant) -> dict[
     return defaults | {key: e for key, e in experiment.derive.items() if key not in others}
 
 
-class Product:
+class SweepBlock:
     """One block of a sweep, for one variant. An axis may be computed from the others."""
 
     def __init__(

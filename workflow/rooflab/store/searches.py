@@ -9,7 +9,7 @@ SCREENED, FINALIST, INACCURATE = "screened", "finalist", "too_inaccurate"
 
 
 @dataclass(frozen=True)
-class Trial:
+class SearchTrial:
     point: Point
     time: float | None
     """Its first short timing, which steered the search. None if it failed or cannot win."""
@@ -23,7 +23,7 @@ class Trial:
 class SearchLog:
     """The search of one problem."""
 
-    trials: tuple[Trial, ...]
+    trials: tuple[SearchTrial, ...]
     axes: tuple[str, ...]
     """Those that it was free to change, and those that are computed from them."""
     size: float

@@ -58,7 +58,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Loop:
+class NamedLoop:
     """A machine loop. All that come from one loop of the source have the same name."""
 
     name: str
@@ -118,7 +118,7 @@ class Module:
         self._code: dict[int, Code] = {}
         self._before: dict[Symbol, dict[int, int]] = {}
         self._innermost: dict[Symbol, dict[int, MachineLoop]] = {}
-        self._loops: dict[MachineLoop, Loop] = {}
+        self._loops: dict[MachineLoop, NamedLoop] = {}
         self._parents: dict[Symbol, str] = {}
 
     def symbol(self, address: int) -> Symbol | None:
@@ -157,7 +157,7 @@ class Module:
         self.read([*addresses, *(a for loop in loops if loop for a in _probes(loop))])
         return {address: self._place(address) for address in addresses}
 
-    def loop(self, address: int) -> Loop | None:
+    def loop(self, address: int) -> NamedLoop | None:
         """The innermost loop around it."""
         if (machine := self._machine_loop(address)) is None:
             return None
@@ -245,13 +245,13 @@ class Module:
             self._innermost[symbol] = {each: loop for loop in loops for each in loop.own}
         return self._innermost[symbol].get(address)
 
-    def _describe(self, machine: MachineLoop) -> Loop:
+    def _describe(self, machine: MachineLoop) -> NamedLoop:
         """A loop stands in the deepest inlined call that holds nearly all of its instructions."""
         start = machine.own[0]
         sources = {a: source for a in _probes(machine) if (source := self._source(a))}
         if not sources:
             function = self.calls(start)[0]
-            return Loop(f"{function}:{start:#x}", function, machine)
+            return NamedLoop(f"{function}:{start:#x}", function, machine)
         depth = 0
         while True:
             calls = {a: s[depth][:2] for a, s in sources.items() if len(s) > depth + 1}
@@ -268,7 +268,9 @@ class Module:
         line, last = loop_statement(file, line, body) or (line, max(body))
         regions = sum(bool(OUTLINED.search(f.function)) for f in sources[first][1 : depth + 1])
         function = self.calls(first)[depth - regions]
-        return Loop(f"{function}:{line}", function, machine, os.path.normpath(file), line, last)
+        return NamedLoop(
+            f"{function}:{line}", function, machine, os.path.normpath(file), line, last
+        )
 
 
 def _probes(loop: MachineLoop) -> list[int]:

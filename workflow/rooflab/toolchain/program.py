@@ -10,7 +10,7 @@ from pathlib import Path
 from rooflab.store.counts import OPENMP
 from rooflab.toolchain import loops
 from rooflab.toolchain.binary import Binary, Symbol
-from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED, Loop, Module, Place, Site
+from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED, Module, NamedLoop, Place, Site
 from rooflab.toolchain.instruction import Code, Instruction
 
 _PROLOGUE = 8
@@ -52,7 +52,7 @@ class Program:
         """The instruction that a sample at this site stands for."""
         return ("", self._module.before(site[1])) if self.place(site).is_own else site
 
-    def loop(self, site: Site) -> Loop | None:
+    def loop(self, site: Site) -> NamedLoop | None:
         """The innermost loop around a site of the variant's own code."""
         return self._module.loop(site[1]) if self.place(site).is_own else None
 

@@ -5,7 +5,12 @@ import random
 import numpy as np
 import pytest
 
-from rooflab.toolchain.traces import STEP, add_mispredictions, falsely_shared, read_trace
+from rooflab.toolchain.instruction_traces import (
+    STEP,
+    add_mispredictions,
+    falsely_shared,
+    read_trace,
+)
 
 ADD_TO_SUM, LOAD, STORE = "f20f5800", "f20f1000", "f20f1100"  # addsd, movsd and movsd with [rax]
 CHASE, COMPARE, NEXT = "488b00", "833800", "4883c008"  # mov rax, [rax]; cmp [rax], 0; add rax, 8

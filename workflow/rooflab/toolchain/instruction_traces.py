@@ -59,7 +59,7 @@ class _Decoded:
 
 
 @dataclass
-class Trace:
+class InstructionTrace:
     thread: int
     addresses: list[int]
     """Of the instructions."""
@@ -88,7 +88,7 @@ class Trace:
                 yield address, stored or loaded, bool(stored)
 
 
-def read_trace(thread: int, data: bytes) -> Trace:
+def read_trace(thread: int, data: bytes) -> InstructionTrace:
     steps = np.frombuffer(data, STEP)
     addresses = steps["address"].tolist()
     decoded = list(map(_decode, steps["code"].tolist(), addresses))
@@ -100,7 +100,7 @@ def read_trace(thread: int, data: bytes) -> Trace:
         base, index, scale, displacement = each.operand
         values.append(0)
         accessed.append((values[base] + values[index] * scale + displacement) & _MASK)
-    trace = Trace(thread, addresses, decoded, accessed)
+    trace = InstructionTrace(thread, addresses, decoded, accessed)
     by_address = dict(zip(addresses, decoded, strict=True))
     for address, count in Counter(addresses).items():
         for name, amount in by_address[address].amounts.items():
@@ -110,7 +110,7 @@ def read_trace(thread: int, data: bytes) -> Trace:
     return trace
 
 
-def add_mispredictions(traces: Sequence[Trace]) -> None:
+def add_mispredictions(traces: Sequence[InstructionTrace]) -> None:
     """Estimates how often the best predictor would miss each branch that depends on data.
 
     A branch that repeats its outcomes with some period is predicted. Any other misses as often as
@@ -131,7 +131,7 @@ def add_mispredictions(traces: Sequence[Trace]) -> None:
             trace.amounts["mispredictions"] += rate * len(trace.outcomes.get(address, ()))
 
 
-def falsely_shared(traces: Sequence[Trace]) -> list[Trace]:
+def falsely_shared(traces: Sequence[InstructionTrace]) -> list[InstructionTrace]:
     """The traces that keep using a line, while another thread keeps writing other bytes of it."""
     used = []
     for trace in traces:
@@ -153,7 +153,7 @@ def falsely_shared(traces: Sequence[Trace]) -> list[Trace]:
     ]
 
 
-def _add_lines(trace: Trace) -> set[int]:
+def _add_lines(trace: InstructionTrace) -> set[int]:
     """Returns the instructions whose memory operand moves."""
     visited: dict[int, list[int]] = defaultdict(list)
     for at, address in zip(trace.addresses, trace.accessed, strict=True):
@@ -218,7 +218,7 @@ def _fills_gaps(at: int, visited: dict[int, list[int]], steps: dict[int, int | N
     return 4 * len(lines) * _LINE >= 3 * abs(step)
 
 
-def _add_branches(trace: Trace, moving: set[int]) -> None:
+def _add_branches(trace: InstructionTrace, moving: set[int]) -> None:
     from_data: set[str] = set()
     fuses = False
     for each, (at, to) in zip(trace.decoded, pairwise(trace.addresses), strict=False):
@@ -237,7 +237,7 @@ def _add_branches(trace: Trace, moving: set[int]) -> None:
         fuses = bool(_FUSES.fullmatch(instruction.name))
 
 
-def _add_chain(trace: Trace) -> None:
+def _add_chain(trace: InstructionTrace) -> None:
     """Follows the longest chain back from the end, and scales it from there to the whole trace.
 
     The start is left out, since nothing there has had to wait yet.
