@@ -96,6 +96,13 @@ def test_each_flaw_has_its_word_and_its_share(word, limit, arguments, more):
     assert found.finding.endswith(".")
 
 
+def test_a_short_call_with_much_work_is_not_too_small():
+    work = replace(TINY, flops=1000)
+    busy = {"instructions": 1300, "multiplications": 500, "flops": 1000, "scalar_flops": 1000}
+    assert diagnosed(work, 95e-9, busy).word == "not_vectorized"
+    assert diagnosed(TINY, 20e-9, {"instructions": 60, "flops": 40}).word == "too_small"
+
+
 def test_the_shares_are_the_model_s_times():
     """1 ms of FMAs plus a tenth, 2 ms of mispredictions, and a fifth of 10 ms in the system."""
     demand = VECTORS | {"mispredictions": 2.5e5, "scattered_lines": 1e5, "lines": 1e5}
@@ -133,6 +140,8 @@ def test_the_findings_name_the_cause():
     faulting = Usage(system=0.29, page_faults=1e5)
     assert "100,000 page faults" in diagnose_part(1, None, ROOF, usage=faulting)[1].finding
     assert "count: true" in diagnosed(DENSE, 5e-3).step
+    branchy = VECTORS | {"mispredictions": 5.04e5}
+    assert "About 500,000 branches" in diagnosed(DENSE, 5e-3, branchy).finding
     assert "probe: true" in summarize(run_of(outcome())).rows[0].diagnosis.step
 
 

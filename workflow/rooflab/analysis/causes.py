@@ -118,8 +118,8 @@ def _branch_misses(case: Evidence, loop: HotLoop) -> Cause:
     return Cause(
         "branch_misses",
         1,
-        f"About {case.demand.mispredictions:.2g} branches that depend on the data are "
-        f"mispredicted, which takes {case.shares.branches:.0%} of the time.",
+        f"About {float(f'{case.demand.mispredictions:.2g}'):,.0f} branches that depend on the data "
+        f"are mispredicted, which takes {case.shares.branches:.0%} of the time.",
         "Compute both results and select one without a branch, or sort the data so that the "
         "branch goes the same way for long runs.",
         ("optimize", "fast_math", "compiler"),

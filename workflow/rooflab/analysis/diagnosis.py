@@ -26,6 +26,8 @@ _LEAST_SHARE = 0.25
 _LEAST_EXPLAINED = 0.4
 _POOR_EFFICIENCY = 0.67
 _CALL_SECONDS, _LONE_FORK_SECONDS, _FORK_SECONDS = 100e-9, 1e-6, 8e-6
+_CALL_INSTRUCTIONS = 400
+"""A call that runs more instructions than this spends its time on work, however short it is."""
 _OF_THREADS = ("poor_scaling", "load_imbalance", "false_sharing")
 _MEASURED = ("system_time", "denormals", "load_imbalance", "poor_scaling")
 _BY_THE_MODEL = ("instruction_bound", "dependency_chain", "division")
@@ -207,12 +209,17 @@ def _poor_efficiency(case: Evidence) -> list[Cause]:
 
 def _too_small(case: Evidence) -> Diagnosis | None:
     seconds, threads = case.seconds, case.threads
-    overhead, cause, step = _CALL_SECONDS, "the call and of its loop's two ends", "Inline it"
+    overhead, step = _CALL_SECONDS, "Inline it"
+    cause = "so much of that may go to the call itself, and to starting and ending its loops"
+    instructions = case.counted.counts.total.instructions if case.counted else None
     functions = {each.function for each in case.symptoms.loops} if case.symptoms else set()
     functions |= set(case.counted.counts.functions if case.counted else ())
     if seconds > _CALL_SECONDS and (threads > 1 or OPENMP in functions):
         overhead = _FORK_SECONDS if threads > 1 else _LONE_FORK_SECONDS
-        cause, step = "starting and joining threads", "Use no threads below some size"
+        cause = "which is about the cost of starting and joining threads"
+        step = "Use no threads below some size"
+    elif threads == 1 and (instructions or 0) > _CALL_INSTRUCTIONS:
+        return None
     if not case.is_call or seconds > overhead or case.compulsory.fraction >= NEAR_ROOF:
         return None
     gain = _MARGIN / case.compulsory.fraction
@@ -221,7 +228,7 @@ def _too_small(case: Evidence) -> Diagnosis | None:
         gain = max(gain / threads, 1 / (1 / gain + _CALL_SECONDS / max(seconds, _CALL_SECONDS)))
     return Diagnosis(
         "too_small",
-        f"A call takes {show_seconds(seconds)}, which is about the cost of {cause}.",
+        f"A call takes {show_seconds(seconds)}, {cause}.",
         f"{step}, or give each call more work.",
         max(gain, 1),
         share=max(0, 1 - threads * case.compulsory.fraction),

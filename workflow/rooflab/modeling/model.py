@@ -160,7 +160,7 @@ class Model:
         points, shift = self._data.points, self._data.shift
         if hi + shift > _UNDECIDED * (lo + shift):
             yield (
-                f"The data cannot decide: anything from {lo:.3g} to {hi:.3g} would fit them. "
+                "The data cannot decide between formulas that predict very different values. "
                 "Measure nearer to this point, or with less noise."
             )
         beyond = np.maximum(at / points.max(axis=0), points.min(axis=0) / at)
