@@ -12,9 +12,11 @@ from rooflab.core.workspace import Workspace
 
 def _share(_context: object, _option: object, text: str | None) -> float | None:
     from rooflab.spec.expression import Expression
-    from rooflab.spec.policy import share
+    from rooflab.spec.policy import threshold_of
 
-    return None if text is None else share(Expression(text.strip(), Location("--threshold")), {})
+    if text is None:
+        return None
+    return threshold_of(Expression(text.strip(), Location("--threshold")), {})
 
 
 threshold_option = click.option(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -29,6 +30,8 @@ def load_experiment(
 ) -> Experiment:
     """Without `with_axis`, it has only the working tree, whatever revisions it names."""
     asked_at = config.experiments.get(name, Location(f"results/{name}"))
+    if name not in config.experiments and "/" in name and name.endswith((".yaml", ".yml")):
+        raise Location(name).error(f"give the experiment's name, which is '{Path(name).stem}'.")
     require_experiment_name(name, asked_at)
     path = workspace.find("experiment", name, asked_at)
     found = _parse(workspace, config, name, read_document(path), source_text(path))

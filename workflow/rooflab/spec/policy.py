@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rooflab.core.errors import RooflabError, shorten
 from rooflab.core.point import Scope
 from rooflab.core.units import BYTES, SECONDS
 from rooflab.spec.expression import Expression
@@ -9,6 +10,7 @@ from rooflab.spec.objects import MeasurePolicy
 from rooflab.spec.quantities import quantity
 
 MAX_REPETITIONS = 1000
+_LARGEST_BARE_THRESHOLD = 0.2
 
 
 def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
@@ -22,7 +24,7 @@ def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
         uncertainty = share(given["uncertainty"], scope)
         policy = replace(policy, uncertainty=uncertainty, is_uncertainty_given=True)
     if "threshold" in given:
-        policy = replace(policy, threshold=share(given["threshold"], scope))
+        policy = replace(policy, threshold=threshold_of(given["threshold"], scope))
     if comparisons := given.get("comparisons"):
         is_all = comparisons.text == "all"
         policy = replace(policy, comparisons=None if is_all else comparisons.whole(scope, least=1))
@@ -40,9 +42,26 @@ def verdict_policy(given: dict[str, Expression]) -> MeasurePolicy:
     return measure_policy({key: given[key] for key in given.keys() & {"threshold"}}, {})
 
 
+def threshold_of(written: Expression, scope: Scope) -> float:
+    """A bare 0.5 is more likely 0.5% than 50%, which would let almost any slowdown pass."""
+    value = share(written, scope)
+    if value > _LARGEST_BARE_THRESHOLD and not written.text.endswith("%"):
+        raise written.location.error(
+            f"{value:g} would mean {100 * value:g}%. Write {value:g}% or {100 * value:g}%."
+        )
+    return value
+
+
 def share(written: Expression, scope: Scope, whole: bool = False) -> float:
     """`whole` allows 100%."""
-    number = replace(written, text=written.text.removesuffix("%")).number(scope)
+    try:
+        number = replace(written, text=written.text.removesuffix("%")).number(scope)
+    except RooflabError:
+        if set(written.text) & set("(*/+"):  # The fault is in a formula, and its message says where.
+            raise
+        raise written.location.error(
+            f"'{shorten(written.text)}' is not a share. Write one such as 0.5% or 0.005."
+        ) from None
     value = number / 100 if written.text.endswith("%") else number
     if not (0 < value < 1 or (whole and value == 1)):
         raise written.location.error("must lie between 0 and 1. Write 0.02 or 2%.")

@@ -1,5 +1,6 @@
 """Validation against `workflow/schemas`, with jsonschema's findings put into users' terms."""
 
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry, Resource
 
 from rooflab.core.errors import RooflabError, shorten, suggestion
+from rooflab.core.names import AXES, REVISION
 from rooflab.core.workspace import SHIPPED
 from rooflab.spec.document import Node
 
@@ -91,5 +93,21 @@ def _explain(error: ValidationError, root: Node) -> RooflabError:
 def _unknown_key(node: Node, schema: dict[str, Any]) -> RooflabError:
     valid = schema["properties"]
     key = next(key for key in node.children if key not in valid)
-    hint = "Put a space after the colon." if ":" in key else suggestion(key, valid)
+    outer, _, inner = key.partition(".")
+    hint = suggestion(key, valid)
+    if ":" in key:
+        hint = "Put a space after the colon."
+    elif inner and outer in valid:
+        hint = f"Write it as '{outer}: {{{inner}: ...}}'."
+    elif homes := [f"'{name}'" for name in valid if key in _keys_under(name, valid[name])]:
+        hint = f"It belongs under {' or '.join(homes)}."
     return node[key].location.error(f"unknown key '{key}'. {hint}")
+
+
+def _keys_under(name: str, schema: Any) -> Collection[str]:
+    """The keys of a section that users tend to write one level too high."""
+    if name == "sweep":
+        return (*AXES, REVISION)
+    if name == "measure":
+        schema = _registry().resolver().lookup(schema["$ref"]).contents
+    return tuple(schema.get("properties", ())) if isinstance(schema, dict) else ()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from rooflab.core.errors import suggestion
+from rooflab.core.errors import shorten, suggestion
 from rooflab.core.units import SECONDS
 from rooflab.spec.document import Node
 from rooflab.spec.objects import Kernel, SearchKey
@@ -34,6 +34,11 @@ def parse_search(experiment: Node, kernels: Collection[Kernel], axes: set[str]) 
             )
     budget = expression(node.get("budget", 100))
     is_time = _WITH_UNIT.fullmatch(budget.text.strip()[:100])
+    if budget.text.endswith(("%", "points")):
+        raise budget.location.error(
+            f"'{shorten(budget.text)}' is no budget of a search. Write a bare number of points, "
+            "such as 100, or a time, such as 5 min."
+        )
     return SearchKey(
         points=None if is_time else budget.whole({}, least=1),
         seconds=quantity(budget, SECONDS, {}) if is_time else None,
