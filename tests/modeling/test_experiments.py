@@ -49,6 +49,8 @@ def test_a_budget_measures_a_part_and_the_prediction_is_verified(lab):
     assert "(256 64)" not in (lab.workspace.results / "e" / "extrap.txt").read_text()
     page = (lab.workspace.results / "e" / "report.html").read_text()
     assert 'id="figure-model"' in page
+    told = r"At n=256 m=64 it predicts .*\. The measurement gave 334 s, which is"
+    assert re.search(told, done.stdout + done.stderr)
     assert re.search(r"It rests on \d+ measured points", page)
     assert re.search(r"\d+ of 20 points were measured", page)
 

@@ -255,6 +255,8 @@ class Headline:
     """What holds for the whole run, and so is not repeated at each point."""
     winners: tuple[Winner, ...] = ()
     """A few of those that had a choice of configurations, at the largest problems first."""
+    modelled: ModelSet | None = None
+    """The first few models, without their measurements and curves."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from rooflab.analysis import ranking
 from rooflab.analysis.advice import with_advice
 from rooflab.analysis.best import best_of_run, find_winners
 from rooflab.analysis.cautions import machine_warnings, shared_noise
+from rooflab.analysis.forecasts import ModelSet
 from rooflab.analysis.gpu import gpu_roof, roof_for
 from rooflab.analysis.hotspots import with_hotspots
 from rooflab.analysis.models import study_models
@@ -28,7 +29,7 @@ from rooflab.engine.comparison import ITSELF, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
 
-_MOST_ANNOUNCED, _MOST_STUDIED = 6, 4
+_MOST_ANNOUNCED, _MOST_STUDIED, _MOST_MODELS = 6, 4, 3
 
 
 def summarize(run: RunRecord, rows_only: bool = False) -> Results:
@@ -78,6 +79,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     rows = with_advice(rows, run.outcomes)
     rankings = () if rows_only else ranking.rankings(frame, run.policy)
     winners = () if rows_only else find_winners(run, rows, timed)
+    modelled = study_models(run, run.model, rows, roofs) if run.model and not rows_only else None
     return Results(
         run=replace(run, outcomes=()),
         rows=tuple(rows),
@@ -104,6 +106,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
             ),
             machine_warnings=tuple(machine_warnings(run, noise)),
             winners=_to_announce(winners, run),
+            modelled=_first_models(modelled) if modelled else None,
             scaling_advice=" ".join(advice),
         ),
         rankings=rankings,
@@ -113,8 +116,14 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         scaling=series,
         revisions=() if rows_only else revision_trends(run),
         activities=largest_activities(run.source.activities if run.source else ()),
-        modelled=study_models(run, run.model, rows, roofs) if run.model and not rows_only else None,
+        modelled=modelled,
     )
+
+
+def _first_models(modelled: ModelSet) -> ModelSet:
+    wholes = [model for model in modelled.models if not model.is_part][:_MOST_MODELS]
+    brief = (replace(model, residuals=(), repetitions=(), curves=()) for model in wholes)
+    return replace(modelled, models=tuple(brief), faults=modelled.faults[:_MOST_MODELS])
 
 
 def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:

@@ -16,7 +16,7 @@ from rooflab.core.errors import shorten
 from rooflab.core.groups import grouped
 from rooflab.core.units import show_seconds
 from rooflab.report.winner_words import winner_lines
-from rooflab.report.wording import agreement_of, counts_of, rate_of, ratio, roof_of, verdict_of
+from rooflab.report.wording import agreement_of, counts_of, model_lines, rate_of, ratio, roof_of, verdict_of
 
 if TYPE_CHECKING:  # A run with nothing to do prints its headlines, and must not wait for pandas.
     from rooflab.analysis.folder_comparison import Changes
@@ -43,6 +43,8 @@ def print_headlines(headlines: Sequence[Headline]) -> None:
         if len(alike) > _MOST_FAILURES:
             say(f"{headline.name}: the report has the other failures.")
         for line in winner_lines(headline):
+            say(line)
+        for line in model_lines(headline.modelled) if headline.modelled else ():
             say(line)
         if words := agreement_of(headline):
             say(f"{headline.name}: {words}")

@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from rooflab.analysis.forecasts import FittedModel
+from rooflab.analysis.forecasts import FittedModel, ModelSet
 from rooflab.analysis.results import Headline, Row
 from rooflab.core.errors import shorten
 from rooflab.core.point import Point, namer
@@ -18,6 +18,7 @@ Problem = tuple[tuple[str, str], ...]
 
 
 RATE_UNITS = {"flops": "FLOP/s", "ops": "OP/s", "bytes": "B/s"}
+_MOST_FORECASTS = 3
 
 
 def rate_of(row: Row) -> str:
@@ -39,6 +40,25 @@ def metric_value(value: float, metric: str) -> str:
     if metric == TIME and value > 0:
         return show_seconds(value)
     return show_bytes(value) if "bytes" in metric and value > 0 else figures(value)
+
+
+def model_lines(modelled: ModelSet) -> Iterator[str]:
+    """Each formula with its first predictions and its warnings, for the terminal."""
+    for model in modelled.models:
+        yield f"The model of {model.region} is {model.metric} = {model.formula}"
+        for each in (shown := model.forecasts[:_MOST_FORECASTS]):
+            at = zip(modelled.parameters, each.at, strict=True)
+            value, lo, hi = (metric_value(v, model.metric) for v in (each.value, each.lo, each.hi))
+            line = f"    At {' '.join(f'{name}={figures(v, 8)}' for name, v in at)} it predicts "
+            line += f"{value} (90% interval: {lo} to {hi})."
+            if each.measured:
+                where = "inside" if each.holds else "outside"
+                measured = metric_value(each.measured.value, model.metric)
+                line += f" The measurement gave {measured}, which is {where} the interval."
+            yield line
+        warnings = (*model.warnings, *(warning for each in shown for warning in each.warnings))
+        yield from (f"    {warning}" for warning in dict.fromkeys(warnings))
+    yield from (f"No model for {fault}" for fault in modelled.faults)
 
 
 def model_basis(model: FittedModel) -> str:
