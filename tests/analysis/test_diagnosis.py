@@ -100,7 +100,7 @@ def test_a_short_call_with_much_work_is_not_too_small():
     work = replace(TINY, flops=1000)
     busy = {"instructions": 1300, "multiplications": 500, "flops": 1000, "scalar_flops": 1000}
     assert diagnosed(work, 95e-9, busy).word == "not_vectorized"
-    assert diagnosed(TINY, 20e-9, {"instructions": 60, "flops": 40}).word == "too_small"
+    assert diagnosed(TINY, 20e-9, {"instructions": 60, "issued": 60}).word == "too_small"
 
 
 def test_the_shares_are_the_model_s_times():

@@ -16,7 +16,15 @@ from rooflab.core.errors import shorten
 from rooflab.core.groups import grouped
 from rooflab.core.units import show_seconds
 from rooflab.report.winner_words import winner_lines
-from rooflab.report.wording import agreement_of, counts_of, model_lines, rate_of, ratio, roof_of, verdict_of
+from rooflab.report.wording import (
+    agreement_of,
+    counts_of,
+    model_lines,
+    rate_of,
+    ratio,
+    roof_of,
+    verdict_of,
+)
 
 if TYPE_CHECKING:  # A run with nothing to do prints its headlines, and must not wait for pandas.
     from rooflab.analysis.folder_comparison import Changes

@@ -57,7 +57,9 @@ def share(written: Expression, scope: Scope, whole: bool = False) -> float:
     try:
         number = replace(written, text=written.text.removesuffix("%")).number(scope)
     except RooflabError:
-        if set(written.text) & set("(*/+"):  # The fault is in a formula, and its message says where.
+        if set(written.text) & set(
+            "(*/+"
+        ):  # The fault is in a formula, and its message says where.
             raise
         raise written.location.error(
             f"'{shorten(written.text)}' is not a share. Write one such as 0.5% or 0.005."
