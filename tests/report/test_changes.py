@@ -28,6 +28,8 @@ def test_users_text_stays_text():
     assert not any(tag in html for tag in ("<img", "<a ", "<h1"))
     assert html.count("<td") == 10 and "+100.0% (+66.7% to +150.0%)" in html
     assert "Failed: 1 point broke, and 1 point got slower." in html
+    assert "</code> is slower:" in html
+    assert "+0.0% (-0.6%" in text_of(timed("same", 1.0001, 0.996, 1.006))
 
 
 def test_it_says_what_was_achieved_and_what_stayed_unclear():

@@ -31,7 +31,7 @@ _RAISE_QUOTA = (
     "with --config fresh=true."
 )
 REMEDIES = {
-    "one_repetition": "Ask for more repetitions, or remove measure.repetitions.",
+    "one_repetition": "Ask for more repetitions, or leave their number to rooflab.",
     "noise": "Close other programs, fix the CPU's frequency, or raise measure.budget.",
     "drift": "The machine or the kernel changed speed during the run. Verdicts still hold, since "
     "compared points take turns. For a better time, run again with --config fresh=true.",

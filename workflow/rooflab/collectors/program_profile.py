@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -26,6 +27,7 @@ from rooflab.store.counts import (
     MPI,
     MPI_START,
     OPENMP,
+    ROUGH_SHARES,
     SYSTEM,
     Extent,
     Part,
@@ -41,6 +43,7 @@ _MOST_FUNCTIONS, _MOST_LOOPS, _MOST_LINES, _LOOP_LINES = 500, 300, 30, 12
 _NOTABLE = 0.1
 _OTHERS = "(other functions)"
 _TIMEOUTS = 2
+_COMPILERS_LIBRARY = re.compile(r"lib(stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|quadmath)[-.]")
 
 
 def sample_program(inspection: Inspection) -> Profile:
@@ -253,7 +256,7 @@ def _notes(
         )
         return
     if recording.observations < FEW_SAMPLES:
-        yield f"The shares are rough: there are only {recording.observations} samples."
+        yield f"{ROUGH_SHARES}: there are only {recording.observations} samples."
     seconds = unseen * recording.period
     if unseen > FEW_SAMPLES / 2 and seconds > _NOTABLE * (recording.user + recording.system):
         yield (
@@ -270,7 +273,8 @@ def _notes(
     for path, count in modules.most_common():
         module = code.module(path)
         is_bare = path and not module.binary.has_lines and not C_LIBRARY.match(module.name)
-        if is_bare and count > _NOTABLE * modules.total():
+        is_users = not _COMPILERS_LIBRARY.match(module.name)
+        if is_bare and is_users and count > _NOTABLE * modules.total():
             names = "" if module.binary.has_symbols else "the names of all its functions, "
             yield (
                 f"{module.name} has no debug information: compiled with -g and not stripped, it "

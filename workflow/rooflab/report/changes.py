@@ -26,8 +26,8 @@ def print_diffs(diffs: Sequence[Diff], left_out: Sequence[str], concludes: bool 
         say(f"{diff.experiment}: {_sides(diff)}, in {diff.repository}")
         if rows := _rows(diff):
             print_table(_HEADER, rows)
-        for label, sentences in _details(diff):
-            say(f"{label}:")
+        for label, more, sentences in _details(diff):
+            say(f"{label}{more}:")
             for sentence in sentences:
                 say(f"  {sentence}")
         say(" ".join(_summary(diff)))
@@ -45,8 +45,9 @@ def markdown(diffs: Sequence[Diff], left_out: Sequence[str]) -> str:
             cells = [_HEADER, ("---", *["--:"] * 3, "---")]
             cells += [(_code(label).replace("|", "\\|"), *rest) for label, *rest in rows]
             lines += ["", *(f"| {' | '.join(row)} |" for row in cells)]
-        for label, sentences in _details(diff):
-            lines += ["", f"{_code(label)}:", "", *(f"    {_line(each)}" for each in sentences)]
+        for label, more, sentences in _details(diff):
+            lines += ["", f"{_code(label)}{more}:", ""]
+            lines += (f"    {_line(each)}" for each in sentences)
     lines += (line for why in left_out for line in ("", f"Left out: {_code(why)}"))
     return "\n".join(lines) + "\n"
 
@@ -84,13 +85,14 @@ def _row(change: Change) -> tuple[str, ...]:
     return shorten(change.label, 200), *times, found, change.kind
 
 
-def _details(diff: Diff) -> Iterator[tuple[str, Sequence[str]]]:
+def _details(diff: Diff) -> Iterator[tuple[str, str, Sequence[str]]]:
+    """A point's label, our own words that follow it, and the sentences under them."""
     failed = diff.of_kind("broke", "changed the answer") + diff.of_kind("not compared")
     for message, own in list(grouped(failed, _failure).items())[:_MOST_MESSAGES]:
-        yield own[0].label + f" and {len(own) - 1} more" * (len(own) > 1), [message]
+        yield own[0].label, f" and {len(own) - 1} more" * (len(own) > 1), [message]
     for change in diff.of_kind("slower") + diff.of_kind("faster"):
         if change.why:
-            yield f"{change.label} is {change.kind}", change.why
+            yield change.label, f" is {change.kind}", change.why
 
 
 def _failure(change: Change) -> str:

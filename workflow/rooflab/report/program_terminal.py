@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rooflab.analysis.results import Results, Row
 from rooflab.core.errors import shorten
+from rooflab.core.groups import grouped
 from rooflab.core.status_line import clear_status_line
 from rooflab.core.units import show_seconds
 from rooflab.report import program_text as text
@@ -79,6 +80,9 @@ def _print_hot_loops(row: Row) -> None:
         )
         print_table(("Line of Python", "Time", "Source"), texts)
     limits = text.limits(row)
-    notes = (part.note for part in parts if part.note and part.note not in " ".join(limits))
-    for sentence in (*text.findings(row), *limits, *dict.fromkeys(notes)):
+    for sentence in (*text.findings(row), *limits):
         say(sentence)
+    noted = (part for part in parts if part.note and part.note not in " ".join(limits))
+    for note, (first, *others) in grouped(noted, lambda part: part.note).items():
+        more = f" and {len(others)} more" * bool(others)
+        say(f"{text.name_of(first, 36)}{more}: {note}")

@@ -12,7 +12,7 @@ from rooflab.analysis.workers import balance_of
 from rooflab.core.errors import shorten
 from rooflab.core.units import show_rate, show_seconds
 from rooflab.report.wording import counted, figures, percent
-from rooflab.store.counts import MPI, MPI_START, OPENMP, SYSTEM, Line, Profile, Thread
+from rooflab.store.counts import MPI, MPI_START, OPENMP, ROUGH_SHARES, SYSTEM, Line, Profile, Thread
 
 _MOST_LINES, _LEAST_LINE = 8, 0.01
 _WORTH_SAYING = 0.02
@@ -128,6 +128,8 @@ def findings(row: Row) -> list[str]:
         f"{percent(share)} {use}" for use, share in uses.items() if share >= _WORTH_SAYING
     ]:
         whose = "the threads' time" if row.point.cpus > 1 else "the time"
+        if balance.asleep >= 2 * _WORTH_SAYING:
+            whose += " while the program is awake"
         found.append(f"Of {whose}, {_listed(spent).replace(' ', ' is spent ', 1)}.")
     for worker, imbalance in (("thread", balance.of_threads), ("rank", balance.of_ranks)):
         if imbalance and imbalance >= 2 * _WORTH_SAYING:
@@ -147,6 +149,7 @@ def limits(row: Row) -> list[str]:
     assert row.breakdown and row.breakdown.profile
     found = [*row.breakdown.profile.notes, *(row.counted.counts.notes if row.counted else ())]
     if row.breakdown.samples < _FEW_SAMPLES:
+        found = [note for note in found if not note.startswith(ROUGH_SHARES)]
         found.append(
             f"The run gave only {counted(row.breakdown.samples, 'sample')}, so the shares and "
             "rates are rough. Give the program more work."

@@ -61,7 +61,7 @@ def chart_of(trend: Trend) -> Chart:
 def time_change(ratio: Estimate) -> str:
     """The new time over the old, as in `+3.1% (+2.4% to +3.8%)`."""
     value, low, high = (
-        each and f"{each - 1:+.1%}" for each in (ratio.value, ratio.low, ratio.high)
+        each and f"{each - 1:+z.1%}" for each in (ratio.value, ratio.low, ratio.high)
     )
     return f"{value} ({low} to {high})" if low and high and low != high else str(value)
 

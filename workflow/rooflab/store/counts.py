@@ -14,6 +14,8 @@ MPI_START = "(MPI start and end)"
 """MPI_Init and MPI_Finalize."""
 SYSTEM = "(operating system)"
 """System time that could not be traced to the code that caused it."""
+ROUGH_SHARES = "The shares are rough"
+"""How the note on a program's profile with few samples begins."""
 
 
 @dataclass(frozen=True)
