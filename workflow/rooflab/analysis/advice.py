@@ -6,7 +6,7 @@ from dataclasses import replace
 from rooflab.analysis.causes import aliasing
 from rooflab.analysis.diagnosis import Diagnosis
 from rooflab.analysis.explanation import NOTHING, explain
-from rooflab.analysis.results import Row
+from rooflab.analysis.results import Compared, Row
 from rooflab.core.groups import grouped
 from rooflab.store.counts import Counts
 from rooflab.store.records import Outcome
@@ -36,7 +36,7 @@ _UNTRIED = {
 }
 
 
-def with_advice(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> list[Row]:
+def with_advice(rows: Sequence[Row], outcomes: Sequence[Outcome], compared: Compared) -> list[Row]:
     def tried(row: Row, steps: Sequence[TriedStep]) -> Row:
         error = row.errors.normwise if row.errors else None
         return replace(row, diagnosis=row.diagnosis and with_trials(row.diagnosis, steps, error))
@@ -47,7 +47,7 @@ def with_advice(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> list[Row]:
         contest: min(own, key=lambda row: (row.place, _seconds(row)))
         for contest, own in grouped(placed, lambda row: row.point.contest).items()
     }
-    return [_beside(row, winners.get(row.point.contest)) for row in rows]
+    return [_beside(row, winners.get(row.point.contest), compared) for row in rows]
 
 
 def with_trials(found: Diagnosis, tried: Sequence[TriedStep], error: float | None) -> Diagnosis:
@@ -91,11 +91,13 @@ def _seconds(row: Row) -> float:
     return row.measured.time.value
 
 
-def _beside(row: Row, rival: Row | None) -> Row:
+def _beside(row: Row, rival: Row | None, compared: Compared) -> Row:
     """A point that solves the same problem clearly faster is named first."""
     if not (rival and (found := row.diagnosis) and row.place and row.place != rival.place):
         return row
-    if (ratio := _seconds(row) / _seconds(rival)) < 1.1:
+    if _seconds(row) < 1.05 * _seconds(rival):
+        return row
+    if (ratio := compared(row, rival).speedup.value) < 1.1:
         return row
     first = f"'{rival.label}' is {ratio:.3g} times as fast{_differences(row, rival)}"
     if found.word == "at_roof":

@@ -72,6 +72,9 @@ def measured_causes(usage: Usage, threads: int) -> Iterator[Cause]:
         if usage.serial > usage.waiting / 2:
             finding += f" One thread works alone for {usage.serial:.0%} of the time."
             step = "Run the serial part in parallel too, or make it shorter."
+        elif usage.waiting > 1.2 * (1 - 1 / threads):  # More than a serial run would lose.
+            finding += " For part of it none of them runs, perhaps because other programs do."
+            step = f"Make sure that the machine is idle. {step}"
         yield Cause("poor_scaling", usage.waiting, finding, step, ("one_thread",))
     yield Cause(
         "denormals",

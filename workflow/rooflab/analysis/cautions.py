@@ -92,7 +92,7 @@ def shared_noise(times: Iterable[Estimate]) -> float:
 
 def machine_warnings(run: RunRecord, noise: float) -> Iterator[str]:
     if _STANDS_OUT * noise > max(NOISY, run.policy.uncertainty):
-        said = f"The machine was noisy, so a typical time is uncertain by {noise:.0%}."
+        said = f"The machine's speed varied, so a typical time is uncertain by {noise:.0%}."
         if run.source:
             yield f"{said} {_IMPORTED_REMEDIES['noise']}"
         else:

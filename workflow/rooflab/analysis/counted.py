@@ -160,7 +160,8 @@ def judge_by_level(
         for name in [name for name in least if name != "L1" and least[name] > ABOVE_ROOF * seconds]:
             notes.append(
                 f"The simulated {name} traffic is {least.pop(name) / seconds:.0%} of what that "
-                "level can move in the time, so the real caches kept more. It does not judge."
+                "level can move in the time, so the real caches kept more. "
+                "rooflab ignores that level when it picks the roof."
             )
     level = max(least, key=least.__getitem__, default=plain.level)
     if notes and least.get(level, 0) < plain.fraction * seconds:

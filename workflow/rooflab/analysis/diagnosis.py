@@ -253,7 +253,9 @@ def at_roof(case: Evidence) -> Diagnosis:
         )
         return Diagnosis("at_roof", finding, f"{step}do several steps on one block at a time.")
     finding = f"It reaches {actual.fraction:.0%} of the bandwidth of {level}."
-    if actual.fraction < NEAR_ROOF and of_pattern >= NEAR_PATTERN:
+    if actual.fraction < NEAR_ROOF and of_pattern > ABOVE_ROOF:
+        finding = "It moves its data faster than the probe did with a like mix of reads and writes."
+    elif actual.fraction < NEAR_ROOF and of_pattern >= NEAR_PATTERN:
         finding = (
             f"It reaches {of_pattern:.0%} of the bandwidth that {level} has for its mix of reads "
             "and writes."

@@ -4,6 +4,7 @@ They pass from one step to the next as JSON. A run with nothing to do reads its 
 module must not import pandas.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -149,6 +150,10 @@ class Row:
         return self.status not in (*PASSING, "skipped")
 
 
+Compared = Callable[[Row, Row], Comparison]
+"""Compares the second of two timed points with the first, in pairs where it can."""
+
+
 @dataclass(frozen=True)
 class VariantSummary:
     best: Point
@@ -245,6 +250,8 @@ class Headline:
     warned: int
     wins: tuple[WinCount, ...]
     scaling_advice: str = ""
+    scaling: tuple[ScalingSeries, ...] = ()
+    """The main series, if the experiment asks what more threads or ranks gain."""
     agreements: dict[str, int] = field(default_factory=dict)
     """How many points have each `agreement`."""
     disagreements: tuple[tuple[str, str], ...] = ()

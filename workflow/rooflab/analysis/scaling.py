@@ -37,6 +37,8 @@ class ScalingSeries:
     stops_paying: bool
     """The series has points with more workers than `last_to_pay`."""
     notes: tuple[str, ...]
+    last: ScalingPoint
+    """That of the most workers."""
 
 
 def study_scaling(
@@ -58,6 +60,12 @@ def study_scaling(
     scaled = {p: own for s in studies for p, own in zip(s.points, s.scaled(), strict=True)}
     series = tuple(s.series(name(s.points[0]), bool(run.builds)) for s in studies)
     return scaled, series, scaling_advice(run.scaling, points, list(works.values()), times, lines)
+
+
+def asked_about(run: RunRecord, series: Sequence[ScalingSeries]) -> bool:
+    """Whether the experiment names scaling, has three counts of workers, or varies nothing else."""
+    is_named = bool(run.scaling.over or run.scaling.mode)
+    return any(is_named or len(each.points) > 2 or len(series) == 1 for each in series)
 
 
 def _amount(outcome: Outcome) -> float | None:
@@ -100,7 +108,17 @@ class _Study:
         notes = (*self._notes_on_points(was_run_here), *self._notes_on_fit(fit))
         paying = last_to_pay(self._workers, rates)
         stops = paying.value < self._workers[-1]
-        return ScalingSeries(name, self.over, self._mode, self.points, fit, paying, stops, notes)
+        return ScalingSeries(
+            name,
+            self.over,
+            self._mode,
+            self.points,
+            fit,
+            paying,
+            stops,
+            notes,
+            list(self.scaled())[-1],
+        )
 
     def _rates(self) -> list[Estimate]:
         # Each point gets half of the allowance, so a pair gets the drift that `compare` allows.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rooflab.analysis.in_core import CoreTime
 
 CATEGORIES = ("core", "memory", "branches", "system", "waiting")
-_FITS = (0.7, 1.3)
+_FITS, _FAR_OFF = (0.7, 1.3), 5
 _USUAL_OVER_BEST = 1.1
 """The probe keeps its best run, and a time is a median. That difference is no wait for memory."""
 
@@ -73,6 +73,8 @@ class Shares:
                 f"The model accounts for only {self.explained:.0%} of the measured time, and the "
                 "rest is shown as core time."
             )
+        if self.explained > _FAR_OFF:
+            return "The model does not fit the measured time at all, so the shares are a guess."
         if self.explained > _FITS[1]:
             return f"The model predicts {self.explained:.1f} times the measured time."
         return ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from rooflab.analysis.results import Row
+from rooflab.analysis.results import Compared, Row
 from rooflab.analysis.shares import CATEGORIES, Shares
 from rooflab.core.groups import grouped
 
@@ -23,7 +23,7 @@ _MOVES, _LEAST_SHARE = 0.1, 0.05
 _MOST_PROBLEMS, _MOST_VARIANTS, _MOST_PARTS = 3, 4, 3
 
 
-def shifts_of(rows: Sequence[Row]) -> tuple[str, ...]:
+def shifts_of(rows: Sequence[Row], compared: Compared) -> tuple[str, ...]:
     """One paragraph for each of the largest problems at which several variants were examined."""
     known = [r for r in rows if r.is_examined and r.comparison and _shares(r) and not r.disagrees]
     contests = [
@@ -32,7 +32,7 @@ def shifts_of(rows: Sequence[Row]) -> tuple[str, ...]:
     ]
     contests = [sorted(own, key=_seconds, reverse=True) for own in contests if len(own) > 1]
     contests.sort(key=lambda own: (-len(own), -_seconds(own[0])))
-    return tuple(" ".join(_sentences(own)) for own in contests[:_MOST_PROBLEMS])
+    return tuple(" ".join(_sentences(own, compared)) for own in contests[:_MOST_PROBLEMS])
 
 
 def _shares(row: Row) -> Shares | None:
@@ -43,7 +43,7 @@ def _seconds(row: Row) -> float:
     return row.measured.time.value if row.measured else 0
 
 
-def _sentences(rows: list[Row]) -> Iterator[str]:
+def _sentences(rows: list[Row], compared: Compared) -> Iterator[str]:
     slowest, fastest = rows[0], rows[-1]
     before = _shares(slowest)
     assert before
@@ -55,8 +55,10 @@ def _sentences(rows: list[Row]) -> Iterator[str]:
         old, new = getattr(before, grown), getattr(after, grown)
         change = f"the share of {_ACTIVITIES[grown]} grows from {old:.0%} to {new:.0%}"
         change = change if new - old >= _MOVES else "its shares are nearly the same"
-        ratio = _seconds(slowest) / _seconds(row)
-        yield f"'{row.label}' is {ratio:.3g} times as fast, and {change}."
+        found = compared(slowest, row)
+        speed = f"{found.speedup.value:.3g} times as fast"
+        speed = speed if found.verdict == "faster" else "not significantly faster"
+        yield f"'{row.label}' is {speed}, and {change}."
     parts = [
         f"{part.name} takes {part.wall_share:.0%}, mostly for {_ACTIVITIES[shares.limited_by]}"
         for part in (fastest.breakdown.hot if fastest.breakdown else ())

@@ -7,7 +7,7 @@ from functools import partial
 
 from rooflab.analysis import ranking
 from rooflab.analysis.advice import with_advice
-from rooflab.analysis.best import best_of_run, find_winners
+from rooflab.analysis.best import best_at_largest, best_of_run, find_winners
 from rooflab.analysis.cautions import machine_warnings, shared_noise
 from rooflab.analysis.forecasts import ModelSet
 from rooflab.analysis.gpu import gpu_roof, roof_for
@@ -19,13 +19,13 @@ from rooflab.analysis.rates import rate_kinds
 from rooflab.analysis.results import Headline, Results, Row, SearchStudy, Winner
 from rooflab.analysis.roofline import across_nodes
 from rooflab.analysis.rows import row_of
-from rooflab.analysis.scaling import study_scaling
+from rooflab.analysis.scaling import ScalingSeries, asked_about, study_scaling
 from rooflab.analysis.shifts import shifts_of
 from rooflab.analysis.trends import revision_trends
 from rooflab.analysis.variants import variant_summaries
 from rooflab.core.groups import grouped
 from rooflab.core.point import namer
-from rooflab.engine.comparison import ITSELF, compare, timed_of
+from rooflab.engine.comparison import ITSELF, Comparison, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
 
@@ -76,7 +76,11 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
             with_traced_parts(with_hotspots(row, partial(_roof_at, run, roofs)), outcome, roof)
             for outcome, row, roof in zip(run.outcomes, rows, own_roofs, strict=True)
         ]
-    rows = with_advice(rows, run.outcomes)
+
+    def compared(row: Row, other: Row) -> Comparison:
+        return compare(timed[row.point], timed[other.point], run.policy)
+
+    rows = with_advice(rows, run.outcomes, compared)
     rankings = () if rows_only else ranking.rankings(frame, run.policy)
     winners = () if rows_only else find_winners(run, rows, timed)
     modelled = study_models(run, run.model, rows, roofs) if run.model and not rows_only else None
@@ -108,11 +112,12 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
             winners=_to_announce(winners, run),
             modelled=_first_models(modelled) if modelled else None,
             scaling_advice=" ".join(advice),
+            scaling=_main_series(series, rows) if asked_about(run, series) else (),
         ),
         rankings=rankings,
         winners=winners,
         searches=_study_searches(run, winners),
-        shifts=() if rows_only else shifts_of(rows),
+        shifts=() if rows_only else shifts_of(rows, compared),
         scaling=series,
         revisions=() if rows_only else revision_trends(run),
         activities=largest_activities(run.source.activities if run.source else ()),
@@ -142,6 +147,16 @@ def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:
 def _for_scaling(run: RunRecord) -> RunRecord:
     """A point that a search only screened has no place in a scaling series."""
     return replace(run, outcomes=tuple(o for o in run.outcomes if not o.has_rough_time))
+
+
+def _main_series(series: Sequence[ScalingSeries], rows: Sequence[Row]) -> tuple[ScalingSeries, ...]:
+    """All if they are few, and otherwise each variant's best at its largest problem."""
+    by_end = {each.points[-1]: each for each in series}
+    if len(series) > _MOST_ANNOUNCED:
+        ends = [row for row in rows if row.point in by_end]
+        ends = best_at_largest(ends, lambda row: (row.point.kernel, row.point.variant))
+        series = [by_end[row.point] for row in ends]
+    return tuple(series[:_MOST_ANNOUNCED])
 
 
 def _to_announce(winners: Sequence[Winner], run: RunRecord) -> tuple[Winner, ...]:

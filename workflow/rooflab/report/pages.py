@@ -31,7 +31,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 _SCRIPTS = ("page.js", "figures.js", "filter.js", "tables.js", "flame.js")
 _WORDING = (
     *("percent", "ratio", "figures", "rate_of", "roof_of", "counted", "rightness", "sureness"),
-    *("agreement_of", "share"),
+    *("agreement_of", "scaling_of"),
     *("unlike", "metric_value", "model_basis", "model_warnings"),
 )
 """The functions of `wording` that templates use as filters."""
@@ -136,17 +136,8 @@ def _answers(results: Results) -> Answers:
         shared=namer(points, shared)(leaders[0]) if shared else "",
         name=namer(points, [axis for axis in varying if axis not in shared]),
         untimed=representatives(untimed)[:_MOST_LEADERS],
-        is_about_scaling=_is_about_scaling(results),
+        is_about_scaling=bool(results.headline.scaling),
     )
-
-
-def _is_about_scaling(results: Results) -> bool:
-    """It asks for scaling, or has three counts of workers, or varies nothing else."""
-    if not (series := results.scaling):
-        return False
-    asked = results.run.scaling
-    is_long = any(len(each.points) > 2 for each in series)
-    return bool(asked.over or asked.mode) or is_long or len(series) == 1
 
 
 @cache
@@ -166,6 +157,7 @@ def _template(name: str) -> jinja2.Template:
         representatives=representatives,
         shown_series=shown_series,
         openmp=OPENMP,
+        files=(),
         program=program_text,
         flame_boxes=flame_boxes,
         trend_chart=trend_chart,

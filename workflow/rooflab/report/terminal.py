@@ -23,6 +23,7 @@ from rooflab.report.wording import (
     rate_of,
     ratio,
     roof_of,
+    scaling_of,
     verdict_of,
 )
 
@@ -42,7 +43,7 @@ def print_headlines(headlines: Sequence[Headline]) -> None:
         (h.name, counts_of(h), *((b.label, rate_of(b), roof_of(b)) if (b := h.best) else ()))
         for h in headlines
     ]
-    print_table(("Experiment", "Points", "Best point", "Rate", "Share of roof"), rows)
+    print_table(("Experiment", "Points", "Best point", "Speed", "Share of roof"), rows)
     for headline in headlines:
         alike = grouped(headline.failures, lambda failure: (failure[1], gist(failure[2])))
         for (status, why), own in list(alike.items())[:_MOST_FAILURES]:
@@ -56,6 +57,9 @@ def print_headlines(headlines: Sequence[Headline]) -> None:
             say(line)
         if words := agreement_of(headline):
             say(f"{headline.name}: {words}")
+        for series in headline.scaling:
+            which = f" {series.name}:" * (len(headline.scaling) > 1)
+            say(f"{headline.name}:{which} {scaling_of(series)}")
         if headline.scaling_advice:
             say(f"{headline.name}: {headline.scaling_advice}")
     # The experiments ran on one machine, so a warning that several have is given once.

@@ -19,7 +19,7 @@ def _difference(settings: str, winner: Winner) -> str:
 
 def gain_of(winner: Winner) -> str:
     if winner.default is None:
-        return "The default configuration is not among the points, so the gain is not known."
+        return "No point is known to be the default configuration, so there is no gain to give."
     if winner.default == winner.point:
         return "This is the default configuration."
     default = f"the default ({_difference(winner.default_settings, winner)})"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rooflab.analysis.forecasts import FittedModel, ModelSet
 from rooflab.analysis.results import Headline, Row
+from rooflab.analysis.scaling import ScalingSeries
 from rooflab.core.errors import shorten
 from rooflab.core.point import Point, namer
 from rooflab.core.statistics import Estimate
@@ -147,7 +148,31 @@ def ratio(estimate: Estimate) -> str:
     return f"{figures(estimate.value)}× ({figures(estimate.low)}–{figures(estimate.high)})"
 
 
-def share(estimate: Estimate) -> str:
+def scaling_of(series: ScalingSeries) -> str:
+    """The speed-up, the efficiency and the serial fraction of a series, in sentences."""
+    over, last, fit = series.over, series.last, series.fit
+    said = (
+        f"From {over}={series.points[0].coordinates[over]:g} to {last.workers:g}, the "
+        f"{'scaled ' * (series.mode == 'weak')}speed-up is {ratio(last.speedup)} and the parallel "
+        f"efficiency is {percent(last.efficiency.value)}."
+    )
+    serial = fit.serial_fraction if fit else last.karp_flatt
+    if last.speedup.value < 1:
+        said += " It got slower, which no serial fraction explains."
+    elif serial and serial.value < 0:
+        said += " That is more than linear, so there is no serial fraction to give."
+    elif serial:
+        law = f"{fit.law}'s law" if fit else "the Karp-Flatt formula"
+        doubt = ", which fits these times badly" * bool(fit and fit.is_poor)
+        said += f" The serial fraction is {_share(serial)}, by {law}{doubt}."
+    else:
+        said += " There are too few points to estimate the serial fraction."
+    if series.stops_paying and last.speedup.value >= 1:
+        said += f" Beyond {over}={series.last_to_pay.value:g}, doubling gains less than 10%."
+    return said
+
+
+def _share(estimate: Estimate) -> str:
     if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
         return percent(estimate.value)
     return f"{percent(estimate.value)} ({percent(estimate.low)} to {percent(estimate.high)})"
