@@ -200,6 +200,8 @@ def test_only_a_step_that_passed_and_gained_is_advised():
     told = with_trials(found, [vain, good], 1e-16)
     assert (told.word, told.tried) == ("aliasing", good)
     assert "1.90 times as fast, and the error went from 1.0e-16 to 1.0e-14." in told.step
+    unchecked = with_trials(found, [good], None, has_reference=False).step
+    assert "That agreed with the plain build and was 1.90" in unchecked
 
 
 def test_a_faster_rival_is_named_first():

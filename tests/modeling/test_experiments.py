@@ -50,7 +50,7 @@ def test_a_budget_measures_a_part_and_the_prediction_is_verified(lab):
     page = (lab.workspace.results / "e" / "report.html").read_text()
     assert 'id="figure-model"' in page
     told = r"At n=256 m=64 it predicts .*\. The measurement gave 334 s, which is"
-    assert re.search(told, done.stdout + done.stderr)
+    assert re.search(told, done.stdout + done.stderr) and re.search(told, page)
     assert re.search(r"It rests on \d+ measured points", page)
     assert re.search(r"\d+ of 20 points were measured", page)
 

@@ -39,7 +39,8 @@ _UNTRIED = {
 def with_advice(rows: Sequence[Row], outcomes: Sequence[Outcome], compared: Compared) -> list[Row]:
     def tried(row: Row, steps: Sequence[TriedStep]) -> Row:
         error = row.errors.normwise if row.errors else None
-        return replace(row, diagnosis=row.diagnosis and with_trials(row.diagnosis, steps, error))
+        found = row.diagnosis and with_trials(row.diagnosis, steps, error, row.status == "ok")
+        return replace(row, diagnosis=found)
 
     rows = [tried(row, outcome.tried) for row, outcome in zip(rows, outcomes, strict=True)]
     placed = (row for row in rows if row.place and row.measured)
@@ -50,7 +51,9 @@ def with_advice(rows: Sequence[Row], outcomes: Sequence[Outcome], compared: Comp
     return [_beside(row, winners.get(row.point.contest), compared) for row in rows]
 
 
-def with_trials(found: Diagnosis, tried: Sequence[TriedStep], error: float | None) -> Diagnosis:
+def with_trials(
+    found: Diagnosis, tried: Sequence[TriedStep], error: float | None, has_reference: bool = True
+) -> Diagnosis:
     """A step that gained comes first. One that did not is not advised. `error` is the point's."""
     gained = [each for each in tried if _gain(each) >= _LEAST_GAIN and (each.low or 0) > 1]
     found = replace(found, tried_in_vain=tuple(each for each in tried if each not in gained))
@@ -67,7 +70,8 @@ def with_trials(found: Diagnosis, tried: Sequence[TriedStep], error: float | Non
     if best.name == "restrict" and is_clear and found.word not in ("aliasing", "false_sharing"):
         cause = aliasing(found.finding)
         found = replace(found, word=cause.word, finding=cause.finding, step=cause.step)
-    said = f"{best.description}. That passed the check and was {_gain(best):.2f} times as fast"
+    checked = "passed the check" if has_reference else "agreed with the plain build"
+    said = f"{best.description}. That {checked} and was {_gain(best):.2f} times as fast"
     if error and best.error and not 0.5 < best.error / error < 2:
         said += f", and the error went from {error:.1e} to {best.error:.1e}"
     elif best.error and not error:
@@ -75,7 +79,7 @@ def with_trials(found: Diagnosis, tried: Sequence[TriedStep], error: float | Non
     if best.name.startswith("restrict"):
         rest = "It is right only if the arrays never overlap."
     else:
-        rest = f"To gain more: {found.step[0].lower()}{found.step[1:]}"
+        rest = f"To gain more, {found.step[0].lower()}{found.step[1:]}"
         if 1 - 1 / _gain(best) >= 0.8 * (found.share or 1):
             rest = ""
     gain = found.gain and max(found.gain, best.high or _gain(best))

@@ -70,13 +70,13 @@ class Shares:
             return "The split between core and memory is a guess, since it was not counted."
         if self.explained < _FITS[0]:
             return (
-                f"The model accounts for only {self.explained:.0%} of the measured time, and the "
-                "rest is shown as core time."
+                f"The model of the core accounts for only {self.explained:.0%} of the measured "
+                "time, and the rest is shown as core time."
             )
         if self.explained > _FAR_OFF:
             return "The model does not fit the measured time at all, so the shares are a guess."
         if self.explained > _FITS[1]:
-            return f"The model predicts {self.explained:.1f} times the measured time."
+            return f"The model of the core predicts {self.explained:.1f} times the measured time."
         return ""
 
 

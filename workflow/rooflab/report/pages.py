@@ -32,7 +32,7 @@ _SCRIPTS = ("page.js", "figures.js", "filter.js", "tables.js", "flame.js")
 _WORDING = (
     *("percent", "ratio", "figures", "rate_of", "roof_of", "counted", "rightness", "sureness"),
     *("agreement_of", "scaling_of"),
-    *("unlike", "metric_value", "model_basis", "model_warnings"),
+    *("unlike", "metric_value", "model_basis", "model_lines", "model_warnings"),
 )
 """The functions of `wording` that templates use as filters."""
 _MOST_ROWS = 500
