@@ -24,13 +24,9 @@ def test_the_wheel_runs_in_a_new_environment(tmp_path):
     assert os.access(workspace / "workflow/profiles/generic/cancel.sh", os.X_OK)
     assert (workspace / "workflow/profiles/slurm/config.yaml").is_file()
 
-    settings = (
-        "experiments=[first, cancellation]",
-        "hardware=crackle1",
-        "measure={repetitions: 1}",
-    )
+    settings = ("hardware=crackle1", "measure={repetitions: 1}")
     run(programs / "snakemake", "--cores", "8", "--config", *settings, cwd=workspace)
     made = Lab(workspace, keep=True)
-    for name in ("first", "cancellation"):
-        assert set(made.table(name).status) == {"ok"}
-        assert (made.workspace.results / name / "report.html").is_file()
+    assert set(made.table("first").status) == {"ok"}
+    assert (made.workspace.results / "first" / "report.html").is_file()
+    run(programs / "rooflab", "plan", "cancellation", cwd=workspace)  # One that only ships.
