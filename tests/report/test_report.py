@@ -104,7 +104,10 @@ def test_the_page_says_whether_it_is_right(statuses, start):
 )
 def test_the_page_says_how_surely_one_is_fastest(other, words):
     text = answer("fastest", outcome("other", other), outcome("quick", around(1)))
-    assert re.search(rf"quick is [\d.]+× \(.*\) as fast as other: {words}\.", text)
+    assert re.search(
+        rf"quick is [\d.]+× \(.*\) as fast as other: {words}( \(no difference larger than 1.4%\))?\.",
+        text,
+    )
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_tables_hold_numbers_and_plain_text_and_their_files_are_escaped():
     first = outcome("=a", (1.5, 2.5), tunables={"SEED": 2**63 + 1, "TILE": 8})
     found = tables(summarize(run_of(first, outcome("b", (3.0,)))))
     assert list(found) == ["summary", "samples", "best"]
-    summary, samples = found.values()
+    summary, samples, _ = found.values()
     assert list(summary.variant) == ["=a", "b"]
     assert {summary[name].dtype.kind for name in ("TILE", "time_s", "speedup", "flops")} == {"f"}
     assert samples[["repetition", "time_s"]].values.tolist() == [[1, 1.5], [2, 2.5], [1, 3]]
