@@ -160,13 +160,13 @@ AWKWARD = {
     "variance": {"n": [3, 1003], "mean": 0},
 }
 CLINIC = {
-    "not_vectorized": {"n": 37, "maps": 3},
+    "aliasing": {"n": 37, "maps": 3},
     "dependency_chain": {"rows": 3, "terms": 7},
     "no_fma": {"rows": 3, "centres": 7},
     "excess_traffic": {"n": 1003},
     "division": {"rows": 3, "centres": 7},
     "memory_latency": {"lines": 5001},
-    "poor_scaling": {"rows": 5, "longest": 1500},
+    "load_imbalance": {"rows": 5, "longest": 1500},
     "too_small": {"n": [3, 2**14 + 3]},
 }
 

@@ -19,6 +19,8 @@ _SURPRISE = 0.06
 """If there is misfit, each doubling past the data adds this much unforeseen relative error."""
 _SURPRISE_IF_FALLING = 0.2
 """More still along a parameter that makes the metric fall: strong scaling ends without warning."""
+_FALLING = -0.2
+"""The exponent below which a metric counts as falling, and not as flat."""
 _LEAST_SURPRISE = 0.025
 """Even timings that fit a formula within their noise stray this far from it past their range."""
 _MOST_RISE = np.log(2.5)
@@ -127,7 +129,8 @@ class Posterior:
         found = self.scale[:, None] * (np.maximum(found, 0) + self.data.spread**2 / _RUNS_OF_A_MEAN)
         logs, known = np.log2(points), np.log2(self.data.points)
         beyond = np.maximum(logs - known.max(axis=0), known.min(axis=0) - logs).clip(0).sum(axis=1)
-        falls = (known - known.mean(axis=0)).T @ np.log(self.data.values) < 0
+        centred = known - known.mean(axis=0)
+        falls = centred.T @ np.log2(self.data.values) < _FALLING * (centred**2).sum(axis=0)
         falling = (logs - known.max(axis=0)).clip(0) @ falls
         surprise = _SURPRISE**2 * beyond + _SURPRISE_IF_FALLING**2 * falling
         found += surprise * (self.mix > 0)[:, None]
