@@ -168,6 +168,8 @@ CLINIC = {
     "memory_latency": {"lines": 5001},
     "load_imbalance": {"rows": 5, "longest": 1500},
     "too_small": {"n": [3, 2**14 + 3]},
+    "poor_scaling": {"rows": 3, "terms": 101},
+    **{name: {"n": 1003} for name in ("not_vectorized", "branch_misses", "false_sharing")},
 }
 
 
