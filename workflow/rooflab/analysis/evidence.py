@@ -18,6 +18,7 @@ NEAR_ROOF, NEAR_PATTERN = 0.5, 0.7
 _STREAM_SLACK = 1.5
 """Several streams, or a few stores among the loads, may be so much slower than the probe's."""
 _MISS_CYCLES = {"L2": 15, "L3": 100}
+_OVERLAPPING_HITS = {"L2": 8, "L3": 8}
 _FARTHEST_MISS_CYCLES = 600
 """The most that one miss can cost, with a walk of the page table."""
 _LEAST_TRACED = 0.4
@@ -183,8 +184,10 @@ class Evidence:
             served = served_by(self.roof, tally.traffic)
             served.pop("L1", None)
             moving = part * sum(n / self._streaming(name) for name, (n, _) in served.items())
+            # Counts alone do not show that a load stalls, and a core overlaps hits in a cache.
+            overlaps = {} if traced or demand.chain_loads else _OVERLAPPING_HITS
             waits = sum(
-                min(irregular, part * n / LINE) * self._miss(name)
+                min(irregular, part * n / LINE) * self._miss(name) / overlaps.get(name, 1)
                 for name, (n, _) in served.items()
             )
         elif level == "L1":

@@ -69,7 +69,8 @@
     plot.addEventListener("scroll", forget);
     for (const key of svg.querySelectorAll("[data-key]")) addSwitch(svg, key, hidden);
 
-    const fit = element("button", { className: "fit", textContent: "Fit the screen" });
+    plot.classList.add("fitted");
+    const fit = element("button", { className: "fit", textContent: "Enlarge" });
     fit.addEventListener("click", () => {
       fit.textContent = plot.classList.toggle("fitted") ? "Enlarge" : "Fit the screen";
     });
