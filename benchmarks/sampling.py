@@ -39,8 +39,10 @@ def seconds_of(command, before=()):
 
 def lasting(command, seconds):
     """The command with the number of steps that takes about so long."""
-    few, many = (seconds_of([*command, str(steps)]) for steps in (5, 25))
-    return [*command, str(max(1, round(20 * seconds / max(many - few, many / 4))))]
+    steps = 5
+    while (took := seconds_of([*command, str(steps)])) < seconds / 5:  # Start-up must not count.
+        steps *= 3
+    return [*command, str(max(1, round(steps * seconds / took)))]
 
 
 def samplers(folder, period):
