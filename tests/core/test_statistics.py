@@ -120,3 +120,8 @@ def test_a_slower_machine_is_not_a_slower_kernel(gauge, verdict):
 def test_ties_share_a_place():
     rivals = [noisy(centre, seed=seed) for seed, centre in enumerate([1, 1.005, 2, 2.01, 3])]
     assert places(rivals) == [1, 1, 3, 3, 5]
+
+
+def test_a_few_values_with_a_zero_get_no_interval():
+    found = median_estimate([0.0, 1.0, 3.0])
+    assert (found.value, found.low, found.high) == (1, None, None)

@@ -53,6 +53,8 @@ def median_estimate(times: Sequence[float]) -> Estimate:
         return Estimate(ordered[0])
     if rank := _median_rank(count):
         return Estimate(median(ordered), ordered[rank - 1], ordered[-rank])
+    if ordered[0] <= 0:  # An imported metric may be 0, which has no logarithm and no such interval.
+        return Estimate(median(ordered))
     logs = np.log(ordered)
     arm = student(_MEDIAN_LEVEL, count - 1) * math.sqrt(_variance(logs) / count)
     centre = math.fsum(logs) / count
