@@ -26,7 +26,7 @@ from rooflab.spec.layout import Work
 from rooflab.store.checks import DISAGREES, PASSING, Errors
 from rooflab.store.imported import Digest
 from rooflab.store.records import RunRecord
-from rooflab.store.searches import FINALIST, SCREENED
+from rooflab.store.searches import FINALIST
 
 
 @dataclass(frozen=True)
@@ -135,11 +135,6 @@ class Row:
     def disagrees(self) -> bool:
         """Such a point is timed, but it is never the best and takes no place."""
         return self.agreement == DISAGREES
-
-    @property
-    def is_screened(self) -> bool:
-        """A search timed it briefly and dropped it. The time is not fit for comparisons."""
-        return self.stage == SCREENED
 
     @property
     def can_win(self) -> bool:

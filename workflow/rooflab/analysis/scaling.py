@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 
 from rooflab.analysis.scaling_laws import FEWEST_TO_FIT, LawFit, fit_law, karp_flatt, last_to_pay
@@ -57,7 +58,7 @@ def study_scaling(
     # A series is named by what tells its first point from those of the other series.
     firsts, counts = [study.points[0] for study in studies], {study.over for study in studies}
     name = namer(firsts, [axis for axis in varying_axes(firsts) if {axis} != counts])
-    scaled = {p: own for s in studies for p, own in zip(s.points, s.scaled(), strict=True)}
+    scaled = {p: own for s in studies for p, own in zip(s.points, s.scaled, strict=True)}
     series = tuple(s.series(name(s.points[0]), bool(run.builds)) for s in studies)
     return scaled, series, scaling_advice(run.scaling, points, list(works.values()), times, lines)
 
@@ -92,7 +93,11 @@ class _Study:
         self._growth = [size / sizes[0] if line.mode == "weak" else 1 for size in sizes]
         self._fair = len(list(takewhile(lambda point: point not in crowded, points)))
 
-    def scaled(self) -> Iterator[ScalingPoint]:
+    @cached_property
+    def scaled(self) -> list[ScalingPoint]:
+        return list(self._scaled())
+
+    def _scaled(self) -> Iterator[ScalingPoint]:
         base, itself = self._workers[0], Estimate(1.0, 1.0, 1.0)
         yield ScalingPoint(base, itself, itself, None)
         _, *others = zip(self._workers, self._growth, self._timed, strict=True)
@@ -108,16 +113,9 @@ class _Study:
         notes = (*self._notes_on_points(was_run_here), *self._notes_on_fit(fit))
         paying = last_to_pay(self._workers, rates)
         stops = paying.value < self._workers[-1]
+        last = self.scaled[-1]
         return ScalingSeries(
-            name,
-            self.over,
-            self._mode,
-            self.points,
-            fit,
-            paying,
-            stops,
-            notes,
-            list(self.scaled())[-1],
+            name, self.over, self._mode, self.points, fit, paying, stops, notes, last
         )
 
     def _rates(self) -> list[Estimate]:

@@ -34,8 +34,9 @@ _MOST_ANNOUNCED, _MOST_STUDIED, _MOST_MODELS = 6, 4, 3
 
 def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     """`rows_only` leaves out winners, means and models, which the history of runs does not show."""
-    declared = _roofs(run, partial(declared_roof, run.declared)) if run.declared else {}
-    roofs = _roofs(run, partial(measured_roof, run.probe)) if run.probe else declared
+    counts = sorted({outcome.point.cpus for outcome in run.outcomes})
+    declared = _roofs(run, partial(declared_roof, run.declared), counts) if run.declared else {}
+    roofs = _roofs(run, partial(measured_roof, run.probe), counts) if run.probe else declared
     of_gpu, label = gpu_roof(run), namer([outcome.point for outcome in run.outcomes])
     own_roofs = [roof_for(o.device, run, roofs.get(o.point.cpus), of_gpu) for o in run.outcomes]
     timings = {outcome.point: outcome.timing for outcome in run.outcomes if outcome.timing}
@@ -134,13 +135,9 @@ def _first_models(modelled: ModelSet) -> ModelSet:
 def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:
     """A loop may run on fewer CPUs than any point has. Their roof is then added to `roofs`."""
     if cpus not in roofs and run.probe:
-        roofs[cpus] = across_nodes(
-            measured_roof(run.probe, cpus), run.machine.cores, run.machine.nodes
-        )
+        roofs |= _roofs(run, partial(measured_roof, run.probe), [cpus])
     elif cpus not in roofs and run.declared:
-        roofs[cpus] = across_nodes(
-            declared_roof(run.declared, cpus), run.machine.cores, run.machine.nodes
-        )
+        roofs |= _roofs(run, partial(declared_roof, run.declared), [cpus])
     return roof_for("cpu", run, roofs.get(cpus), None)
 
 
@@ -180,8 +177,9 @@ def _study_searches(run: RunRecord, winners: Sequence[Winner]) -> tuple[SearchSt
     )
 
 
-def _roofs(run: RunRecord, of_one_node: Callable[[int], Roof]) -> dict[int, Roof]:
-    counts = sorted({outcome.point.cpus for outcome in run.outcomes})
+def _roofs(
+    run: RunRecord, of_one_node: Callable[[int], Roof], counts: Sequence[int]
+) -> dict[int, Roof]:
     return {n: across_nodes(of_one_node(n), run.machine.cores, run.machine.nodes) for n in counts}
 
 
