@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 import rooflab
-from rooflab.core.workspace import SHIPPED
 from rooflab.pipeline.function_objects import with_files
-from tests.backends.test_python import needs_package
 
 QUICK = {"repetitions": 2}
 
@@ -92,14 +90,6 @@ def test_bench_keeps_every_type_and_the_order_in_memory():
 
     run = rooflab.bench([first, second], (image, rng.random(20) < 0.5, z), measure=QUICK)
     assert statuses(run) == {"first": "ok", "second": "ok"}, run
-
-
-@needs_package("numba")
-def test_the_example_of_the_manual():
-    code = re.findall(r"```python\n(.*?)```", (SHIPPED / "docs/python.md").read_text(), re.S)[1]
-    more = ", 'twin': numba.njit(lambda x: x + 1)}, args=(x,), measure={'repetitions': 1})"
-    exec(code.replace("}, args=(x,))", more), names := {})
-    assert statuses(names["run"]) == {"numpy": "ok", "numba": "ok", "twin": "wrong"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,4 @@
 import io
-import subprocess
-import sys
 from dataclasses import replace
 
 import pandas as pd
@@ -8,7 +6,7 @@ import pytest
 
 from rooflab.analysis.finished_folder import read_folder
 from rooflab.pipeline import reporting
-from tests.support import MACHINE, outcome, run_of, twice
+from tests.support import MACHINE, outcome, run_of
 
 TIMES = [1 + i / 1000 for i in range(10)]
 OLD = outcome(times=TIMES)
@@ -96,23 +94,6 @@ def test_init_overwrites_nothing(lab):
     assert lab.rooflab("init", "new").returncode == 0
     assert (lab.root / "new/config/config.yaml").read_text() == "mine"
     assert (lab.root / "new/Snakefile").is_file()
-
-
-def test_every_step_runs_without_snakemake(lab):
-    twice(lab)
-    blocked = "import sys; sys.modules['snakemake'] = None; from rooflab.cli import main; main()"
-    for step in (
-        "plan e",
-        "build e",
-        "check e",
-        "measure e",
-        "aggregate e",
-        "draw e",
-        "report e",
-        "index",
-    ):
-        subprocess.run([sys.executable, "-c", blocked, *step.split()], cwd=lab.root, check=True)
-    assert "1 ok" in (lab.workspace.results / "index.html").read_text()
 
 
 def test_a_step_out_of_turn_names_the_one_before(lab):

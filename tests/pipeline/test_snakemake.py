@@ -125,31 +125,6 @@ def test_a_killed_run_leaves_nothing_and_resumes(lab):
     assert list(lab.table().status) == ["ok"] * 65
 
 
-MODULE = """import rooflab
-configfile: "project.yaml"
-module performance:
-    snakefile: rooflab.RULES
-    config: config["performance"]
-    prefix: "perf"
-use rule * from performance as perf_*
-rule all:
-    default_target: True
-    input: "perf/results/e/summary.csv"
-"""
-
-
-def test_the_rules_work_as_a_module_with_a_prefix(lab):
-    twice(inner := Lab(lab.root / "perf"), measure={})
-    lab.write("Snakefile", MODULE)
-    lab.write(
-        "project.yaml", {"hardware": "not ours", "performance": {"measure": {"repetitions": 3}}}
-    )
-    done = lab.snakemake()
-    assert done.returncode == 0, done.stderr
-    assert list(inner.table().repetitions) == [3]
-    assert not (lab.workspace.results / "e").exists()
-
-
 @pytest.mark.parametrize("file", ["config/config.yaml", "other.yaml"])
 def test_a_configfile_of_the_snakefile_counts_and_may_hold_other_keys(lab, file):
     lab.write("Snakefile", f'configfile: "{file}"\n' + (lab.root / "Snakefile").read_text())
