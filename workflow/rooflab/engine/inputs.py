@@ -8,20 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflab.backends.protocol import Arrays, dtype_of
-from rooflab.backends.values import as_held, fits_shape
+from rooflab.backends.values import as_held
 from rooflab.core.errors import PointFailure, RooflabError
 from rooflab.core.point import Point, Value
 from rooflab.core.types import TYPES, needs_init, widest
-from rooflab.engine.matrix_market import read_part
+from rooflab.engine.array_files import load_array, why_unfit
 from rooflab.engine.plan import Plan, require_memory
 from rooflab.engine.structures import make_matrix, make_permutation, restore
 from rooflab.engine.user_code import as_numbers, call_user, misuse, require_keys
 from rooflab.spec.arguments import STRUCTURES
 from rooflab.spec.layout import Layout, Slot, lay_out
 from rooflab.spec.objects import Argument, Init, Kernel, UserFunction
-
-_MATRIX_SHAPES = {None: "[rows, columns]", "row_offsets": "[rows + 1]"}
-_MATRIX_SHAPES |= dict.fromkeys(("values", "rows", "columns"), "[nnz]")
 
 
 @dataclass(frozen=True)
@@ -93,39 +90,8 @@ def distribution(argument: Argument, scope: dict[str, Value]) -> tuple[str, list
     return argument.init.kind, [number.number(scope) for number in argument.init.numbers]
 
 
-def load_array(argument: Argument, slot: Slot, scope: dict[str, Value]) -> NDArray[Any]:
-    init = argument.init
-    assert init is not None
-    path, advice = init.path(scope), "Save the array with numpy.save."
-    try:
-        if init.is_matrix_file:
-            advice = (
-                f"Declare 'shape: {_MATRIX_SHAPES[init.part]}', and a type that holds the values."
-            )
-            array = read_part(path, init.part, init.base, slot.declared_shape)
-        else:
-            array = np.lib.format.open_memmap(path, mode="r")
-        if problem := _misfit(array, slot):
-            raise ValueError(f"it {problem}")
-    except (OSError, ValueError, EOFError) as error:
-        raise argument.location.error(f"cannot use {path}: {error}. {advice}") from None
-    return as_held(array, slot).reshape(slot.shape)
-
-
-def _misfit(array: NDArray[Any], slot: Slot) -> str | None:
-    if not fits_shape(array, slot):
-        return f"has shape {list(array.shape)}, where {list(slot.declared_shape)} is declared"
-    if not np.can_cast(array.dtype, np.clongdouble if slot.is_complex else np.longdouble):
-        return f"holds {array.dtype}, not real numbers"
-    if not TYPES[slot.type].is_float:
-        with np.errstate(invalid="ignore"):
-            if not np.array_equal(array.astype(TYPES[slot.type].numpy_name), array):
-                return f"holds values that {slot.type} cannot"
-    return None
-
-
 def _fitted(function: UserFunction, array: NDArray[Any], slot: Slot) -> NDArray[Any]:
-    if problem := _misfit(array, slot):
+    if problem := why_unfit(array, slot):
         raise misuse(function, f"gave a '{slot.name}' that {problem}.")
     return as_held(array, slot).reshape(slot.shape)
 

@@ -274,7 +274,7 @@ def validate(plan: Plan, point: Point) -> int:
         work_of(variant, layout, scope | point.tunables)
     for argument, slot in zip(kernel.arguments, layout, strict=False):
         if argument.init and argument.init.file:
-            from rooflab.engine.inputs import load_array  # NumPy is slow to import.
+            from rooflab.engine.array_files import load_array  # NumPy is slow to import.
 
             load_array(argument, slot, scope)
     return needed
