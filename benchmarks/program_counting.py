@@ -32,9 +32,9 @@ def measure(command, runtime, caches):
     """Prints the costs and the errors, and yields whether each meets its target."""
     plain, memory, output = run(command)
     peaks = []
-    tool = Translation(lambda at: peaks.append(run(command, at.environment({}))[1]), runtime, "")
+    tool = Translation(lambda at: peaks.append(run(command, at.environment({}))[1]), runtime)
     start = time.perf_counter()
-    executions = tool.count(plain)
+    executions = tool.count()
     counting = (time.perf_counter() - start) / plain
     traffic = tool.simulate(caches)
     simulating = (time.perf_counter() - start) / plain - counting

@@ -43,7 +43,7 @@ def translated(folder, *words):
         done = subprocess.run(command, env=env, capture_output=True, text=True, cwd=folder)
         ends.append((done.returncode, done.stdout))
 
-    return Translation(start, prepare_runtime(folder), "test"), ends
+    return Translation(start, prepare_runtime(folder)), ends
 
 
 def names(sites):
@@ -76,7 +76,7 @@ def test_a_program_behaves_as_before_and_all_its_flops_are_counted(program, link
     words = [program / linking, linking, *["./one", "./two"] * (linking == "dynamic")]
     plain = subprocess.run(words, capture_output=True, text=True, cwd=program)
     tool, ends = translated(program, *words)
-    flops = flops_by_function(tool.count(0))
+    flops = flops_by_function(tool.count())
     tool.simulate(CACHES)
     assert ends == [(7, plain.stdout)] * 2 and " 1 8 32 4 2 " in plain.stdout
     expected = {
@@ -99,13 +99,13 @@ def test_a_program_behaves_as_before_and_all_its_flops_are_counted(program, link
 @pytest.mark.parametrize("linking", ["dynamic", "static"])
 def test_a_program_that_leaves_the_translator_gets_no_count(program, linking):
     with pytest.raises(Untranslatable, match="signal handler"):
-        translated(program, program / linking, "escapes")[0].count(0)
+        translated(program, program / linking, "escapes")[0].count()
 
 
 @only_on_x86
 def test_a_child_without_the_environment_is_named(program):
     tool, _ = translated(program, "env", "-i", "./dynamic", "spawned")
-    assert not flops_by_function(tool.count(0))["in_spawned"]
+    assert not flops_by_function(tool.count())["in_spawned"]
     assert tool.uncounted_programs == ["dynamic"]
 
 
@@ -118,7 +118,7 @@ def patterns(folder):
 def simulated(patterns, mode, lines, monkeypatch):
     monkeypatch.setattr(translation, "_SAMPLED_LINES", ((float("inf"), lines),))
     tool, _ = translated(patterns.parent, patterns, mode)
-    named = names(tool.count(0).counts)
+    named = names(tool.count().counts)
     return tool.executions, tool.simulate(CACHES).by(named.get), named
 
 

@@ -1,7 +1,7 @@
 """The interface of a collector, which gathers one kind of evidence about a timed point."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -29,6 +29,8 @@ class Inspection:
     """Our copy of each file that a command's build made. Another build may replace the file."""
     profile: Profile | None = None
     """The point's, if it has one. A `command` variant is always sampled before it is counted."""
+    tell: Callable[[str, float], None] = lambda _doing, _seconds_left: None
+    """A long run in `collect_alone` can call this to show its progress."""
 
 
 class Collector(ABC):

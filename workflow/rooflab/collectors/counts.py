@@ -42,8 +42,8 @@ def _translated(subject: Subject, caches: dict[str, int], cpu: int) -> CountedRu
     def own(file: str) -> str:
         return target.program.site(file, 0)[0]
 
-    tool = translation.Translation(start, subject.runtime, subject.point.variant, own)
-    executions = tool.count(2 * subject.seconds + subject.schedule.warm_up * subject.seconds)
+    tool = translation.Translation(start, subject.runtime, own)
+    executions = tool.count()
     return _evidence(
         target, executions, lambda: tool.simulate(caches, subject.is_brief), translation.TOOL
     )

@@ -69,9 +69,9 @@ class _Runs:
 
         subject, notes, traffic = self._subject, [], None
         tool = translation.Translation(
-            start, subject.runtime, subject.point.variant, copies=self._inspection.copies
+            start, subject.runtime, copies=self._inspection.copies, tell=self._inspection.tell
         )
-        executions = tool.count(subject.seconds)
+        executions = tool.count()
         if names := ", ".join(tool.uncounted_programs):
             self.is_complete = False
             notes.append(

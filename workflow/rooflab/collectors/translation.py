@@ -28,8 +28,6 @@ from rooflab.backends.translator import (
 from rooflab.collectors.operations import Executions
 from rooflab.collectors.subject import Unobserved
 from rooflab.collectors.traffic import LINE, Traffic, geometry
-from rooflab.core.progress import Progress
-from rooflab.core.units import show_seconds
 from rooflab.toolchain.binary import Binary
 from rooflab.toolchain.code_map import Site
 
@@ -71,27 +69,25 @@ class Translation:
         self,
         start: Callable[[TranslatedRun], None],
         runtime: Runtime,
-        title: str,
         kernel_name: Callable[[str], str] | None = None,
         copies: Mapping[str, str] | None = None,
+        tell: Callable[[str, float], None] = lambda _doing, _seconds_left: None,
     ) -> None:
-        """For a kernel, `kernel_name` gives a file's name in a site, and one call is counted."""
+        """For a kernel, `kernel_name` gives a file's name in a site, and one call is counted.
+
+        During a long simulation, `tell` is given its progress and the seconds that it still needs.
+        """
         self._start, self._runtime, self._is_kernel = start, runtime, kernel_name is not None
         self._name = cache(kernel_name or str)
-        self._progress = Progress(f"{title}: count")
+        self._tell = tell
         self._binary = cache(lambda file: Binary((copies or {}).get(file, file)))
         self._decoded: dict[Block, list[_Decoded]] = {}
         self._executed_blocks = 0
         self.executions = Executions()
         self.uncounted_programs: list[str] = []
 
-    def count(self, plain_seconds: float) -> Executions:
-        def left(_: TranslatedRun, spent: float) -> str:
-            if spent < 2 * plain_seconds:
-                return f"about {show_seconds(2 * plain_seconds - spent)} left"
-            return f"{show_seconds(spent)} so far"
-
-        with self._run(None, "counting operations", left) as run:
+    def count(self) -> Executions:
+        with self._run(None) as run:
             blocks, self._executed_blocks = run.blocks(), run.executed_blocks()
             found = self.executions = Executions()
             self.uncounted_programs = run.uncounted_programs
@@ -130,14 +126,9 @@ class Translation:
         accesses: Sequence[Access],
         times: NDArray[np.float64],
     ) -> Traffic[Site]:
-        def left(run: TranslatedRun, spent: float) -> str:
-            if not 0.01 < (done := run.executed_blocks() / max(self._executed_blocks, 1)) < 1:
-                return f"{show_seconds(spent)} so far"
-            return f"{done:.0%}, about {show_seconds(spent * (1 - done) / done)} left"
-
         shapes = [geometry(size) for size in caches.values()]
         groups = sampled_lines(lines, min(sets for sets, _ in shapes))
-        with self._run(Simulation(shapes, groups, accesses), "simulating caches", left) as run:
+        with self._run(Simulation(shapes, groups, accesses)) as run:
             blocks, (moved, seen, missed) = run.blocks(), run.traffic()
         self.executions.second_counts = self._by_site(blocks)
         self.executions.branches = self._branches(blocks)
@@ -153,15 +144,15 @@ class Translation:
         return traffic
 
     @contextmanager
-    def _run(
-        self, simulation: Simulation | None, what: str, left: Callable[[TranslatedRun, float], str]
-    ) -> Iterator[TranslatedRun]:
+    def _run(self, simulation: Simulation | None) -> Iterator[TranslatedRun]:
         with TranslatedRun(self._runtime, self._is_kernel, simulation) as run:
             began, ended = time.monotonic(), Event()
 
             def report() -> None:
-                while not ended.wait(3):
-                    self._progress.update(f"{what}, {left(run, time.monotonic() - began)}")
+                while simulation and not ended.wait(3):
+                    if 0.01 < (done := run.executed_blocks() / max(self._executed_blocks, 1)) < 1:
+                        left = (time.monotonic() - began) * (1 - done) / done
+                        self._tell(f"simulating its caches ({done:.0%})", left)
 
             (reporter := Thread(target=report, daemon=True)).start()
             try:

@@ -1,25 +1,75 @@
-"""Picks the points that `count: auto` looks at, and the advice to try, so that both are cheap."""
+"""What it costs to count a point and to try advice on it, and which points a budget can afford."""
 
 import statistics
 from collections.abc import Collection, Mapping, Sequence
 
 from rooflab.core.groups import grouped
 from rooflab.core.point import Point
+from rooflab.store.counts import Counts, Profile
 from rooflab.store.records import Outcome
+from rooflab.store.symptoms import Symptoms
 
 _FOR_ALL, _FOR_THE_EXPLAINED = 6.0, 2.0
 _LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT = 4.0, 0.3, 2
-"""The budgets, in seconds. That of the unexplained points grows with the points that were timed."""
+"""The budgets in seconds. The one for points without a diagnosis grows with the timed points."""
 _BUILD_SECONDS, _BYTES_A_SECOND = 0.4, 1e8
 _WATCHING, _COUNTING = (0.2, 2), (0.2, 20)
-"""The seconds that each takes whatever the size, and its time in calls of the kernel."""
+_SAMPLING, _EMULATING = (2.5, 2), (1.5, 150)
+_SAMPLING_A_PROGRAM, _COUNTING_A_PROGRAM = (0.5, 1.1), (1.0, 5)
+"""Each cost is a fixed time in seconds, and a multiple of the time of one call or run."""
 _PYTHON_FACTOR = 5
-"""Starting an interpreter makes the fixed time so much longer."""
+"""A Python variant's fixed time is this many times longer, since it starts an interpreter."""
 _FASTEST = 3
 _TRIALS_AUTO, _TRIALS_ASKED = 3.5, 60.0
 """The seconds for trying advice, under `auto` and where counting was asked for."""
 _TRIAL_SECONDS, _TRIAL_LOADS, _TRIAL_CALLS = 1.0, 5, 40
 """A trial takes a build, a check and a race."""
+_USUAL_TRIALS = 2
+"""About this many steps are tried on a point, which is not known before it has been counted."""
+
+
+def collecting_seconds(outcome: Outcome, kinds: Collection[type]) -> tuple[float, float]:
+    """Guesses how long these records take: alone on the machine, and then beside other points."""
+    if outcome.is_program:
+        alone, beside = {Profile: _SAMPLING_A_PROGRAM, Counts: _COUNTING_A_PROGRAM}, {}
+    else:
+        alone = {Profile: _SAMPLING, Symptoms: _WATCHING}
+        beside = {Profile: _EMULATING, Counts: _COUNTING}
+    return (
+        sum(_seconds(outcome, cost) for kind, cost in alone.items() if kind in kinds),
+        sum(_seconds(outcome, cost) for kind, cost in beside.items() if kind in kinds),
+    )
+
+
+def trial_seconds(outcome: Outcome) -> float:
+    """A guess of how long it takes to try one step of advice on this point."""
+    loading = _TRIAL_LOADS * _working_set(outcome) / _BYTES_A_SECOND
+    return _TRIAL_SECONDS + loading + _TRIAL_CALLS * _call_seconds(outcome)
+
+
+def advice_seconds(outcomes: Sequence[Outcome], is_auto: bool) -> float:
+    """A guess of how long all trials will take, before any of these points has a diagnosis."""
+    budget = _trial_budget(len(outcomes), is_auto)
+    affordable = (seconds for seconds in map(trial_seconds, outcomes) if seconds <= budget)
+    return min(_USUAL_TRIALS * sum(affordable), budget)
+
+
+def _trial_budget(points: int, is_auto: bool) -> float:
+    return _TRIALS_AUTO if is_auto else _TRIALS_ASKED + _TRIAL_SECONDS * points
+
+
+def _seconds(outcome: Outcome, cost: tuple[float, float]) -> float:
+    factor = 1 if outcome.point.compiler or outcome.is_program else _PYTHON_FACTOR
+    loading = _working_set(outcome) / _BYTES_A_SECOND
+    return factor * cost[0] + loading + cost[1] * _call_seconds(outcome)
+
+
+def _working_set(outcome: Outcome) -> float:
+    return (outcome.work and outcome.work.working_set) or 0
+
+
+def _call_seconds(outcome: Outcome) -> float:
+    return statistics.median(outcome.timing.times) if outcome.timing else 0
 
 
 def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> dict[Point, bool]:
@@ -30,10 +80,10 @@ def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> d
     estimated from the stored timings, so the same timings give the same choice.
     """
     seconds = {
-        each.point: statistics.median(each.timing.times)
+        each.point: _call_seconds(each)
         for each in outcomes
         if each.timing and each.work and not each.is_program and each.device != "gpu"
-        # A model's or a search's budget is for finding the answer, and only that is looked at.
+        # A search or a model's budget times many points only briefly. Those are not examined.
         if not each.has_rough_time and each.timing.stop_reason != "model"
     }
     baselines = {each.baseline for each in outcomes}
@@ -50,12 +100,7 @@ def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> d
     ]
 
     def cost(each: Outcome, counts: bool) -> float:
-        size = (each.work and each.work.working_set) or 0
-        factor = 1 if each.point.compiler else _PYTHON_FACTOR
-        return sum(
-            factor * fixed + size / _BYTES_A_SECOND + calls * seconds[each.point]
-            for fixed, calls in (_WATCHING, _COUNTING)[: 1 + counts]
-        )
+        return sum(collecting_seconds(each, (Symptoms, Counts) if counts else (Symptoms,)))
 
     def needs_counts(each: Outcome) -> bool:
         return not (each.point in explained or (each.work and each.work.flops))
@@ -86,24 +131,15 @@ def affordable_trials(
     Under `auto`, no other is tried. Each point gets its first remedy before any gets its second.
     """
     timed = {o.point: o for o in outcomes if o.timing and wanted.get(o.point)}
-    seconds = {p: statistics.median(o.timing.times) for p, o in timed.items() if o.timing}
-
-    def size(point: Point) -> float:
-        work = timed[point].work
-        return (work and work.working_set) or 0
-
-    def cost(point: Point) -> float:
-        return (
-            _TRIAL_SECONDS
-            + _TRIAL_LOADS * size(point) / _BYTES_A_SECOND
-            + _TRIAL_CALLS * seconds[point]
-        )
-
-    left = _TRIALS_AUTO if is_auto else _TRIALS_ASKED + _TRIAL_SECONDS * len(timed)
-    ordered = sorted((p for p in timed if cost(p) <= left), key=lambda p: (-size(p), seconds[p]))
+    costs = {point: trial_seconds(each) for point, each in timed.items()}
+    left = _trial_budget(len(timed), is_auto)
+    ordered = sorted(
+        (point for point in timed if costs[point] <= left),
+        key=lambda point: (-_working_set(timed[point]), _call_seconds(timed[point])),
+    )
     variants = grouped(ordered, lambda point: (point.kernel, point.variant)).values()
     queue = [
-        (place > 0, rank, cost(point), point, name)
+        (place > 0, rank, costs[point], point, name)
         for points in variants
         for place, point in enumerate(points[: 1 if is_auto else None])
         for rank, name in enumerate(wanted[point])

@@ -1,7 +1,7 @@
 """Run the collectors on the timed points that `count` and `profile` choose."""
 
 import statistics
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,8 @@ from rooflab.collectors.table import COLLECTORS
 from rooflab.collectors.traffic import cache_sizes
 from rooflab.core.errors import PointFailure
 from rooflab.core.point import Point
-from rooflab.core.progress import Progress
+from rooflab.core.progress import Countdown
+from rooflab.engine.auto_count import collecting_seconds
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.workloads import Workloads
 from rooflab.store.counts import Counts, Profile, Tally
@@ -28,42 +29,56 @@ _FOLDERS = {Counts: "counts", Profile: "profiles", Symptoms: "symptoms"}
 
 
 def collect(
-    evaluator: Evaluator, run: RunRecord, cheap: Mapping[Point, bool] | None = None
+    evaluator: Evaluator,
+    run: RunRecord,
+    cheap: Mapping[Point, bool] | None = None,
+    later: float = 0,
 ) -> RunRecord:
-    """The run, with the collected records added.
+    """Returns the run with the collected records added.
 
-    `cheap` has the points that `count: auto` watches, each with whether it is counted too.
+    `cheap` has the points that `count: auto` watches, each with whether it is counted too. `later`
+    is the seconds that the caller will need afterwards, which the time left includes.
     """
     evaluator.build([each.point for each in run.outcomes if each.stage == FINALIST])
     jobs = [
         _Job(evaluator, run, outcome, (cheap or {}).get(outcome.point)) for outcome in run.outcomes
     ]
-    pending = [job for job in jobs if job.tasks]
-    plan, progress = evaluator.plan, Progress(f"{run.name}: count")
-    for number, job in enumerate(pending, 1):
-        if any(task.collector.needs_machine for task in job.tasks) and (
-            inspection := job.inspection()
-        ):
-            progress.update(f"sampling point {number} of {len(pending)}")
-            job.collect_alone(inspection)
-
-    # Each point in progress has a CPU of its own, and room in memory.
-    free = list(plan.machine.cpus[: max(1, plan.machine.memory // max(1, plan.memory_needed))])
-    running: dict[Future[None], int] = {}
-    with ThreadPoolExecutor(len(free)) as pool:
+    pending, plan = [job for job in jobs if job.tasks], evaluator.plan
+    # Each point in progress needs a CPU of its own, and room in memory.
+    cpus = plan.machine.cpus[: max(1, plan.machine.memory // max(1, plan.memory_needed))]
+    cpus = cpus[: max(1, len(pending))]
+    guesses: dict[Hashable, float] = {}
+    for job in pending:
+        alone, beside = job.expected_seconds()
+        guesses |= {(job, "alone"): alone, (job, "beside"): beside / len(cpus)}
+    with Countdown(f"{run.name}: count", guesses, later) as countdown:
         for number, job in enumerate(pending, 1):
+            with countdown.part((job, "alone"), f"inspecting point {number} of {len(pending)}"):
+                needs_machine = any(task.collector.needs_machine for task in job.tasks)
+                if needs_machine and (inspection := job.inspection()):
+                    job.collect_alone(replace(inspection, tell=countdown.tell))
+        _collect_side_by_side(pending, cpus, countdown)
+    return replace(run, outcomes=tuple(job.outcome for job in jobs))
+
+
+def _collect_side_by_side(jobs: list["_Job"], cpus: Sequence[int], countdown: Countdown) -> None:
+    def work(job: _Job, inspection: Inspection | None, cpu: int, number: int) -> None:
+        with countdown.part((job, "beside"), f"counting point {number} of {len(jobs)}", len(cpus)):
+            if inspection:
+                job.collect(inspection, cpu)
+
+    free = list(cpus)
+    running: dict[Future[None], int] = {}
+    with ThreadPoolExecutor(len(cpus)) as pool:
+        for number, job in enumerate(jobs, 1):
             if not free:
                 for finished in wait(running, return_when=FIRST_COMPLETED).done:
                     finished.result()
                     free.append(running.pop(finished))
-            if len(pending) > 1:
-                progress.update(f"point {number} of {len(pending)}")
-            if job.tasks and (inspection := job.inspection()):
-                cpu = free.pop()
-                running[pool.submit(job.collect, inspection, cpu)] = cpu
+            inspection, cpu = job.inspection() if job.tasks else None, free.pop()
+            running[pool.submit(work, job, inspection, cpu, number)] = cpu
     for finished in running:
         finished.result()
-    return replace(run, outcomes=tuple(job.outcome for job in jobs))
 
 
 @dataclass
@@ -92,6 +107,9 @@ class _Job:
             self._caches = cache_sizes(run, threads, size or 0, translation.is_available())
             for kind in self._wanted():
                 self._look_up(kind)
+
+    def expected_seconds(self) -> tuple[float, float]:
+        return collecting_seconds(self.outcome, [task.collector.gives for task in self.tasks])
 
     def inspection(self) -> Inspection | None:
         """It holds the inputs, which may be large, until one of the methods below has used it."""

@@ -26,6 +26,8 @@ _CHATTER = ("job_started", "progress", "resources_info", "run_info")
 _PROBE_SECONDS, _START_SECONDS = 15.0, 0.7
 _POINT_SECONDS = {"build": 0.05, "check": 0.15, "measure": 0.5, "count": 0.2, "roofline": 0.05}
 """First guesses of what a point adds to a step. Each step that finishes corrects its rule's."""
+_ASKED_SECONDS = {"count": 2.0, "profile": 3.5}
+"""What a point adds to the step `count` if the experiment asks for that by this key."""
 
 Step = tuple[str, str]
 """The name of an experiment, and of a rule without the prefix that a module may give it."""
@@ -93,16 +95,19 @@ class Display:
         self._forecast.expect(("", "probe"), _PROBE_SECONDS)
 
     def expect(self, plan: Plan) -> None:
+        experiment, guesses = plan.request.experiment, {}
         for rule, seconds in _POINT_SECONDS.items():
             if rule != "count" or plan.request.last_step == "count":
-                self._forecast.expect(
-                    (plan.name, rule), _START_SECONDS + seconds * len(plan.points)
-                )
-        if search := plan.request.experiment.search:
+                guesses[rule] = _START_SECONDS + seconds * len(plan.points)
+        for key, condition in (("count", experiment.count), ("profile", experiment.profile)):
+            if condition:
+                asked = sum(condition.holds(plan.scope(p) | p.coordinates) for p in plan.points)
+                guesses["count"] += asked * _ASKED_SECONDS[key]
+        if search := experiment.search:
             each = search.seconds or min(search.points or 0, 1e9) * _POINT_SECONDS["measure"]
-            self._forecast.expect(
-                (plan.name, "measure"), each * len({p.contest for p in plan.points})
-            )
+            guesses["measure"] = each * len({point.contest for point in plan.points})
+        for rule, seconds in guesses.items():
+            self._forecast.expect((plan.name, rule), seconds)
 
     def _watch(self, record: Any) -> bool:
         event = getattr(record, "event", None)

@@ -19,6 +19,7 @@ from rooflab.core.point import namer
 from rooflab.core.progress import time_left
 from rooflab.core.units import show_seconds
 from rooflab.core.workspace import Workspace
+from rooflab.engine.auto_count import collecting_seconds
 from rooflab.engine.collecting import collect
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.plan import Plan, Request, make_plan
@@ -37,6 +38,7 @@ from rooflab.spec.document import node_of
 from rooflab.spec.experiment import experiment_from
 from rooflab.spec.objects import Config
 from rooflab.store.checks import Check
+from rooflab.store.counts import Counts, Profile
 from rooflab.store.records import Outcome, RunRecord
 from rooflab.store.store import Store
 
@@ -148,8 +150,9 @@ class _Session:
             run = replace(run, probe=probe)
         Store(self._workspace.store).add_run(run, awaits_counts=True)
         evaluator.runners = replace(evaluator.runners, supervisor=repeating)
-        if times := [each.timing.times[0] for each in run.outcomes if each.timing]:
-            _log.info("Sampling it: %s. Counting it then takes longer.", time_left(sum(times)))
+        if timed := [each for each in run.outcomes if each.timing]:
+            seconds = sum(sum(collecting_seconds(each, (Profile, Counts))) for each in timed)
+            _log.info("Sampling and counting it: %s.", time_left(seconds))
         return collect(evaluator, run)
 
     def _first_run(self) -> tuple[FirstRun, set[str]]:
