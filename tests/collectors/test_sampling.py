@@ -12,7 +12,7 @@ import pytest
 from rooflab.collectors import hardware_counters
 from rooflab.collectors.hardware_counters import Event
 from rooflab.collectors.program_profile import profile_of
-from rooflab.collectors.sampling import read_recording, sampler_command, sampling_period
+from rooflab.collectors.sampling import merged, read_recording, sampler_command, sampling_period
 from rooflab.store.counts import MPI, OPENMP
 from tests.support import needs, twice
 
@@ -201,3 +201,23 @@ def test_the_top_down_events_are_those_that_linux_lists(tmp_path):
         (tmp_path / "cpu" / name).write_text(f"{text}\n")
     listed = [str(event) for event in hardware_counters.events(tmp_path)]
     assert listed[-2:] == ["slots:4:1024:0", f"topdown-retiring:4:{0x1_0000_80C0}:1"]
+
+
+def test_a_few_long_looks_do_not_pass_for_many_samples(tmp_path):
+    # 100 looks gave one sample each, and two gave 300 each.
+    (tmp_path / "recording").write_bytes(b"weights 700 180100\0")
+    assert read_recording(str(tmp_path / "recording"), PERIOD).observations == 3
+
+
+def test_several_runs_give_the_profile_of_one_with_more_samples(bench):
+    program = bench.build("uneven.c", "-g", "-fopenmp")
+    runs = [bench.record(program, OMP_NUM_THREADS="2") for _ in range(2)]
+    first, second, both = (profile_of(each) for each in (*runs, merged(runs)))
+    assert both.sampling.period == PERIOD / 2
+    assert both.sampling.observations > min(run.observations for run in runs)
+    assert [thread.working for thread in both.threads] == [
+        one.working + other.working
+        for one, other in zip(first.threads, second.threads, strict=True)
+    ]
+    stack = max(both.stacks, key=both.stacks.get)
+    assert both.stacks[stack] == first.stacks[stack] + second.stacks[stack]

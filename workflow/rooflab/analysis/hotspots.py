@@ -105,6 +105,7 @@ class _Judge:
         self._profile, self._counts, self._roof_at = profile, counts, roof_at
         self._cpus, self._lanes = row.point.cpus, lanes_of(profile, row.point.cpus)
         self._total = sum(profile.functions.values())
+        self._fewest = FEWEST_SAMPLES * max(1, self._total / max(1, profile.independent_samples))
         self._period = _period(row.measured, profile, self._cpus)
         self._length = run_length(profile, self._cpus)[1]
 
@@ -154,7 +155,7 @@ class _Judge:
         assert where is not None
         samples = profile.functions.get(function.name, 0)
         samples -= sum(profile.loops.get(loop.name, 0) for loop in loops)
-        if samples < FEWEST_SAMPLES:
+        if samples < self._fewest:
             return []
         places = [loop.where for loop in loops if loop.where]
         threads = _minus(where.threads, [place.threads for place in places])
@@ -188,7 +189,7 @@ class _Judge:
             threads=spread.threads,
             imbalance=spread.imbalance if by_lane and spread.threads > 1 else None,
         )
-        if samples < FEWEST_SAMPLES or is_category(part.name) or not tally:
+        if samples < self._fewest or is_category(part.name) or not tally:
             return part
         if (flops := tally.total_flops) is not None and time.low and time.high:
             rate = Estimate(flops / time.value, flops / time.high, flops / time.low)
@@ -241,7 +242,7 @@ class _Judge:
             return " ".join(self._counts.notes) or "It did not run in the run that was counted."
         if not self._total:
             return "It was not sampled, so it has no time."
-        return "It has too few samples for a rate." * (samples < FEWEST_SAMPLES)
+        return "It has too few samples for a rate." * (samples < self._fewest)
 
 
 def is_integer_work(mix: Mix) -> bool:

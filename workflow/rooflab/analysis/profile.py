@@ -206,13 +206,8 @@ def call_tree(edges: Sequence[Edge], samples: Mapping[str, int]) -> tuple[CallNo
 
 
 def share_of(samples: int, profile: Profile) -> Estimate:
-    """The share of the samples, with Wilson's score interval.
-
-    One look at a thread may be worth several samples, and those are not independent.
-    """
-    total = sum(profile.functions.values())
-    looks = min(total, (profile.sampling and profile.sampling.observations) or total)
-    share, spread = samples / total, _Z**2 / looks
+    """The share of the samples, with Wilson's score interval."""
+    share, spread = samples / sum(profile.functions.values()), _Z**2 / profile.independent_samples
     middle = (share + spread / 2) / (1 + spread)
     arm = (spread * share * (1 - share) + spread**2 / 4) ** 0.5 / (1 + spread)
     return Estimate(share, max(0, min(share, middle - arm)), min(1, max(share, middle + arm)))

@@ -1,4 +1,4 @@
-"""A whole program's `Profile`, from one sampled run of it."""
+"""A whole program's `Profile`, from sampled runs of it."""
 
 import linecache
 import os
@@ -17,6 +17,7 @@ from rooflab.collectors.profiles import FEW_SAMPLES, hottest_lines
 from rooflab.collectors.sampling import (
     Recording,
     ThreadState,
+    merged,
     read_recording,
     sampler_command,
     sampling_period,
@@ -43,10 +44,25 @@ _MOST_FUNCTIONS, _MOST_LOOPS, _MOST_LINES, _LOOP_LINES = 500, 300, 30, 12
 _NOTABLE = 0.1
 _OTHERS = "(other functions)"
 _TIMEOUTS = 2
+_ENOUGH_OBSERVATIONS, _MOST_SECONDS, _MOST_RUNS = 800, 1.5, 20
+"""A short program runs again until it has that many independent samples, within these limits."""
 _COMPILERS_LIBRARY = re.compile(r"lib(stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|quadmath)[-.]")
 
 
 def sample_program(inspection: Inspection) -> Profile:
+    subject, runs = inspection.subject, [_sampled_run(inspection)]
+    while _needs_another_run(runs):
+        runs.append(_sampled_run(inspection))
+    profile = profile_of(merged(runs), inspection.copies)
+    ranks = {thread.rank for thread in profile.threads} - {None}
+    if 0 < len(ranks) < subject.point.ranks:
+        missing = f"Only {len(ranks)} of the {subject.point.ranks} ranks were sampled."
+        why = "Ranks on other nodes cannot be seen."
+        profile = replace(profile, notes=(*profile.notes, f"{missing} {why}"))
+    return replace(profile, machine=subject.machine.identity)
+
+
+def _sampled_run(inspection: Inspection) -> Recording:
     runner, subject = inspection.runner, inspection.subject
     assert isinstance(runner, CommandRunner)
     period = sampling_period(subject.seconds, subject.point.cpus)
@@ -58,14 +74,15 @@ def sample_program(inspection: Inspection) -> Profile:
         if not finished.succeeded:
             failure = replace(runner, limits=limits).failure(finished, printed)
             raise PointFailure(failure.status, f"No time was sampled. That run {failure.message}")
-        recording = read_recording(output.path, period)
-    profile = profile_of(recording, inspection.copies)
-    ranks = {thread.rank for thread in profile.threads} - {None}
-    if 0 < len(ranks) < subject.point.ranks:
-        missing = f"Only {len(ranks)} of the {subject.point.ranks} ranks were sampled."
-        why = "Ranks on other nodes cannot be seen."
-        profile = replace(profile, notes=(*profile.notes, f"{missing} {why}"))
-    return replace(profile, machine=subject.machine.identity)
+        return read_recording(output.path, period)
+
+
+def _needs_another_run(runs: list[Recording]) -> bool:
+    return (
+        0 < sum(run.observations for run in runs) < _ENOUGH_OBSERVATIONS
+        and len(runs) < _MOST_RUNS
+        and sum(run.wall for run in runs) + runs[-1].wall < _MOST_SECONDS
+    )
 
 
 @dataclass

@@ -148,10 +148,10 @@ def limits(row: Row) -> list[str]:
     """What is missing from the answer or uncertain in it, and why."""
     assert row.breakdown and row.breakdown.profile
     found = [*row.breakdown.profile.notes, *(row.counted.counts.notes if row.counted else ())]
-    if row.breakdown.samples < _FEW_SAMPLES:
+    if (samples := row.breakdown.profile.independent_samples) < _FEW_SAMPLES:
         found = [note for note in found if not note.startswith(ROUGH_SHARES)]
         found.append(
-            f"The run gave only {counted(row.breakdown.samples, 'sample')}, so the shares and "
+            f"The program gave only {counted(samples, 'sample')}, so the shares and "
             "rates are rough. Give the program more work."
         )
     _, length = run_length(row.breakdown.profile, row.point.cpus)
@@ -172,7 +172,8 @@ def method(row: Row) -> str:
     """Says where the figures come from."""
     assert row.breakdown and row.breakdown.profile and row.breakdown.profile.sampling
     source = row.breakdown.profile.sampling.source
-    said = [f"Times come from {counted(row.breakdown.samples, 'sample')} ({source})."]
+    samples = counted(row.breakdown.profile.independent_samples, "sample")
+    said = [f"Times come from {samples} ({source})."]
     counts = row.counted.counts if row.counted else None
     if counts and (origin := counts.operations):
         tool = f" by {origin.tool}" * bool(origin.tool)

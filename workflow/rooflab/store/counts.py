@@ -228,7 +228,7 @@ class Thread:
 
 @dataclass(frozen=True)
 class Sampling:
-    """The one run of a whole program that was sampled."""
+    """The sampled run of a whole program, or the average of several if it is short."""
 
     source: str
     """perf_event, ptrace, or both joined by a plus sign."""
@@ -241,7 +241,7 @@ class Sampling:
     program: str = ""
     """The path of the executable whose functions are named without their module."""
     observations: int = 0
-    """How often a running thread was looked at. With ptrace, one look may give several samples."""
+    """How many independent samples these are worth. With ptrace, one look may give several."""
 
 
 @dataclass(frozen=True)
@@ -281,3 +281,9 @@ class Profile:
     sampling: Sampling | None = None
     """Only a whole program has stacks, threads and this."""
     hardware: HardwareCounts | None = None
+
+    @property
+    def independent_samples(self) -> int:
+        """One look at a thread may be worth several samples, and those are not independent."""
+        total = sum(self.functions.values())
+        return min(total, (self.sampling and self.sampling.observations) or total)

@@ -13,7 +13,7 @@
  *     frame NUMBER CALLER MODULE ADDRESS   caller 0 is none and 1 is unknown; Python gives a line
  *     thread NUMBER PID TID RANK PROGRAM
  *     samples FRAME THREAD ACTIVITY COUNT
- *     observations COUNT                   of running threads; each gave one sample or more
+ *     weights SUM SQUARES                  of the samples that each look at a running thread gave
  *     counter NAME VALUE ENABLED RUNNING
  *     run WALL USER SYSTEM PAGE_FAULTS HAS_PERF MAY_STOP STOPS
  */
@@ -31,8 +31,10 @@
 #include <time.h>
 
 /* Polling takes at most one part in PATIENCE of the time, however many threads there are. Beside our own
- * CPU time, a stop costs the nanoseconds that two idle CPUs need for WAKING. */
-enum { PATIENCE = 50, WAKING = 100000, SLEEPERS_INTERVAL = 15000000, LONGEST_INTERVAL = 200000000 };
+ * CPU time, a stop costs the nanoseconds that two idle CPUs need for WAKING. A period under SHORT_PERIOD
+ * is asked for only on a short run of one thread, where enough samples matter more than their cost. */
+enum { PATIENCE = 50, SHORT_PATIENCE = 10, SHORT_PERIOD = 2000000 };
+enum { WAKING = 100000, SLEEPERS_INTERVAL = 15000000, LONGEST_INTERVAL = 200000000 };
 
 int64_t period, fixed_cost;
 int has_perf, may_stop_threads;
@@ -92,7 +94,8 @@ static int64_t next_interval(int64_t cost) {
     int64_t interval = period > SLEEPERS_INTERVAL ? period : SLEEPERS_INTERVAL;
     for (struct thread *each = threads; each; each = each->next)
         if (each->process->is_stopped_to_sample) interval = period;
-    if (interval < PATIENCE * cost) interval = PATIENCE * cost;
+    int64_t least = (period < SHORT_PERIOD ? SHORT_PATIENCE : PATIENCE) * cost;
+    if (interval < least) interval = least;
     return (interval < LONGEST_INTERVAL ? interval : LONGEST_INTERVAL) * (0.5 + drand48());
 }
 

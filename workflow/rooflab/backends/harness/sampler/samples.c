@@ -12,7 +12,7 @@ struct table { struct entry { uint32_t first, second; uint64_t third, value; } *
 static struct table frames, counts;
 static struct { int pid, tid, rank; const struct module *program; } numbered[MOST_THREADS];
 static int thread_count;
-static int64_t observations;
+static double running_samples, squared_samples;
 
 static struct entry *find(const struct table *table, struct entry key) {
     uint64_t hash = (((uint64_t)key.first << 32 | key.second) * 0x9e3779b97f4a7c15 + key.third) * 0x9e3779b97f4a7c15;
@@ -75,7 +75,7 @@ void add_samples(struct thread *thread, uint32_t stack, enum activity activity, 
     uint64_t *total = value_of(&counts, stack, thread->number, activity);
     counts.count += !*total;
     *total += count;
-    observations += activity != ASLEEP;
+    if (activity != ASLEEP) running_samples += count, squared_samples += (double)count * count;
 }
 
 void write_samples(FILE *output) {
@@ -87,5 +87,5 @@ void write_samples(FILE *output) {
                 numbered[number].program ? numbered[number].program->name : "", 0);
     for (const struct entry *each = counts.entries; each < counts.entries + counts.room; each++)
         if (each->value) fprintf(output, "samples %u %u %lu %lu%c", each->first, each->second, each->third, each->value, 0);
-    fprintf(output, "observations %ld%c", observations, 0);
+    fprintf(output, "weights %.0f %.0f%c", running_samples, squared_samples, 0);
 }
