@@ -17,7 +17,10 @@ def test_paths_in_a_dict_start_at_the_workspace_and_errors_of_a_step_are_raised(
     [
         ("strem", "Did you mean 'stream'"),
         ({"kernel": "dot", "swep": {}}, "<unnamed>: swep: unknown key 'swep'"),
-        ({"kernel": "dot", "sweep": {"n": {1, 2}}}, "sweep.n: a set cannot stand here"),
+        (
+            {"kernel": "dot", "sweep": {"n": {1, 2}}},
+            "sweep.n: a value of the Python type set cannot be used here",
+        ),
         ({"kernel": "dot", "sweep": {"n": range(10**12)}}, "more than the limit"),
         ({"kernel": "dot", "sweep": {"n": np.arange(3)}, "where": "n > 5"}, "the sweep is empty"),
     ],

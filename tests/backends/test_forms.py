@@ -417,7 +417,7 @@ def test_a_header_declares_what_another_file_defines(lab):
     ("variant", "words"),
     [
         ({"function": "twice(n, x, y)"}, "write statements with 'call:'"),
-        ({"forms": {"x": "double **"}}, "needs a 'call'"),
+        ({"forms": {"x": "double **"}}, "only to a variant with a 'call'"),
         ({"call": "f()", "forms": {"z": "double **"}}, "no array 'z'"),
     ],
 )

@@ -118,7 +118,7 @@ def test_a_project_that_cannot_be_built_says_why(lab, project, words):
 @pytest.mark.parametrize(
     ("project", "words"),
     [
-        ({"target": "a"}, "either 'cmake' or 'make'"),
+        ({"target": "a"}, "exactly one of 'cmake' and 'make'"),
         ({"cmake": "proj"}, "'target' is missing"),
         ({"cmake": "nowhere", "target": "a"}, "no folder"),
         ({"cmake": "proj/src", "target": "a"}, "no CMakeLists.txt"),

@@ -197,7 +197,7 @@ def test_functions_of_installed_packages(lab):
         ({"function": "scipy.special.softmax"}, "as in 'scipy.special:softmax'"),
         ({"function": "a:f", "source": "softmax.py"}, "names a module, so it needs no 'source'"),
         ({"function": "a:f", "call": "y = f(x)"}, "must be one Python expression"),
-        ({"command": ["true"], "python": "python3"}, "'python' is not for"),
+        ({"command": ["true"], "python": "python3"}, "'python' cannot be used in"),
     ],
 )
 def test_bad_keys(lab, variant, words):

@@ -306,7 +306,7 @@ def test_inputs_from_python_and_files_keep_their_indices_and_parts(lab):
         (vector("uint32"), "fp64", "an integer array needs an 'init'"),
         (vector("complex"), "fp16", "there is no complex type in fp16"),
         ({"value": [1, 2]}, "fp64", "only for a complex type"),
-        ({"value": 1, "order": "column"}, "fp64", "'order' is for arrays"),
+        ({"value": 1, "order": "column"}, "fp64", "'order' applies only to arrays"),
     ],
 )
 def test_what_a_type_cannot_do_is_refused(lab, argument, precision, words):

@@ -79,10 +79,14 @@ def test_bisect_ends_with_the_culprit(history, run):
     [
         (diff, ["nowhere"], "has no revision 'nowhere'"),
         (diff, ["HEAD", "f"], "no experiment 'f'"),
-        (diff, ["HEAD", "--threshold", "5"], "--threshold: must lie between 0 and 1"),
+        (diff, ["HEAD", "--threshold", "5"], "--threshold: the value must lie between 0 and 1"),
         (diff, ["HEAD", "--threshold", "0.5"], "0.5 would mean 50%. Write 0.5% or 50%"),
-        (diff, ["HEAD", "--threshold", "0,5%"], "'0,5%' is not a share"),
-        (diff, ["HEAD", "config/experiments/e.yaml"], "the experiment's name, which is 'e'"),
+        (diff, ["HEAD", "--threshold", "0,5%"], "'0,5%' is not a percentage"),
+        (
+            diff,
+            ["HEAD", "config/experiments/e.yaml"],
+            "the experiment's name instead, which is 'e'",
+        ),
         (diff, ["HEAD~1..HEAD"], "is a range"),
         (diff, ["HEAD", "--markdown", "no/such.md"], "there is no folder"),
         (bisect, ["HEAD", "HEAD~2", "e"], "is not an ancestor"),

@@ -54,8 +54,8 @@ def test_harmonic_means_of_each_machines_best_settings(lab, folders):
 def test_what_cannot_be_set_side_by_side(lab, folders):
     other = folder(lab, "xeon-phi-7250", outcome(parameters={"n": 2}))
     for arguments, said in (
-        (folders[:1], "of one machine"),
-        (folders[:1] * 2, "both of 'crackle1'"),
+        (folders[:1], "from one machine"),
+        (folders[:1] * 2, "both come from the machine 'crackle1'"),
         ((folders[0], other), "no problem was timed on all"),
         ((folders[0], "nowhere"), "does not exist"),
     ):

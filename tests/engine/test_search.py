@@ -189,7 +189,7 @@ def test_a_huge_space_is_planned_from_its_defaults_and_shared_by_problem(lab):
         ({"search": True, "revision": "main"}, "revision: .*belongs under 'sweep'"),
         ({"search.budget": 5}, "Write it as 'search: {budget: ...}'"),
         ({"search": {"over": ["thread"]}}, "Did you mean 'threads'"),
-        ({"search": {"over": "kernel"}}, "another problem"),
+        ({"search": {"over": "kernel"}}, "a different problem"),
         ({"search": True, "model": True}, "both 'search' and 'model'"),
         ({"search": {"over": "threads"}, "sweep": {"n": "9 * threads"}}, "'n' follows 'threads'"),
         ({"search": True, "sweep": {"variant": "tiled", "A": RANGE}, "where": "A < 0"}, "where: the search is empty"),

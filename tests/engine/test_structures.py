@@ -212,7 +212,7 @@ HEADER = "%%MatrixMarket matrix coordinate real general\n"
 @pytest.mark.parametrize(
     ("argument", "text", "words"),
     [
-        ({"shape": [2, 3], "init": "spd"}, "", "needs a floating type and a square shape"),
+        ({"shape": [2, 3], "init": "spd"}, "", "needs a floating-point type and a square shape"),
         ({"shape": [300], "init": "permutation", "type": "uint8"}, "", "cannot hold a permutation"),
         ({"shape": [3], "init": {"sorted": [1, 0]}}, "", "with low < high"),
         ({"shape": [3], "init": {"constant": 1, "sorted": [0, 1]}}, "", "cannot be used with"),

@@ -95,10 +95,10 @@ def test_a_point_that_fails_costs_only_itself(lab):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ({"over": ["n"]}, "give a value for each of n"),
+        ({"over": ["n"]}, "must have a value for each of n"),
         ({"predict": [{"N": 5}]}, "Did you mean 'n'"),
         ({"metrics": ["cell"]}, "Did you mean 'cells'"),
-        ({"budget": 20}, "Write 0.02 or 2%"),
+        ({"budget": 20}, "such as 0.02 or 2%"),
         ({"predict": [{"n": -1}]}, "must be from"),
     ],
 )

@@ -36,9 +36,9 @@ def test_arithmetic(text, value):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("9**9**9", "past the limit"),
-        ("(10**300) * 10**300", "past the limit"),
-        ("1e999", "past the limit"),
+        ("9**9**9", "larger than the limit"),
+        ("(10**300) * 10**300", "larger than the limit"),
+        ("1e999", "larger than the limit"),
         ("2 << 10**9", "only numbers"),
         ("'a' * 10**9", "not a number"),
         ("[1] * 10**9", r"\[1\] is not a number"),

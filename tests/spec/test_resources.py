@@ -41,7 +41,7 @@ def test_resources_become_a_schedulers(lab):
         ("{memory: 8G}", "Did you mean 'GB'?"),
         ("{cpus: 0}", "at least 1"),
         ("{cpus: cores}", "'cores'"),
-        ("{shards: 1e6}", "past the limit of 1000"),
+        ("{shards: 1e6}", "more than the limit of 1000"),
         ("{gpu: 1}", "Did you mean 'gpus'?"),
         ("{partition: a; reboot}", "the name of a partition"),
     ],

@@ -1,5 +1,7 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: Pieces that the other schemas share. A `title` says in errors what was expected.
+description: >-
+  These are the definitions that the other schemas share. A `title` is used in error messages, to
+  say what was expected.
 $defs:
   number:
     title: a number or an expression
@@ -33,23 +35,30 @@ $defs:
     additionalProperties: false
     properties:
       repetitions:
-        description: Processes a point, or `adaptive` (the default).
+        description: >-
+          The number of independent processes that are started for each point. The default,
+          `adaptive`, starts more until `uncertainty` or `budget` is reached.
         $ref: "#/$defs/number"
       uncertainty:
-        description: Adaptive runs stop when the 95% interval is within this share of the median.
+        description: >-
+          Adaptive timing stops when the 95% confidence interval is within this fraction of the
+          median. The default is 2%.
         $ref: "#/$defs/number"
       threshold:
-        description: The smallest difference that is called faster or slower, such as 0.5%.
+        description: >-
+          The smallest difference that is called faster or slower, such as 0.5%. The default is 2%.
         $ref: "#/$defs/number"
       comparisons:
-        description: The number of comparisons that share one allowance of false alarms, or `all`.
+        description: >-
+          The number of comparisons that share one false-alarm rate, or `all` for all comparisons of
+          the run. The default is 1.
         $ref: "#/$defs/number"
       budget:
-        description: Adaptive runs stop after this much time a point.
+        description: Adaptive timing stops after this much time for each point. The default is 2 s.
         $ref: "#/$defs/quantity"
       timeout:
-        description: The longest that one process may run.
+        description: The longest time that one process may run. The default is 60 s.
         $ref: "#/$defs/quantity"
       memory:
-        description: The most memory that one process may hold.
+        description: The most memory that one process may use, such as 4 GiB.
         $ref: "#/$defs/quantity"

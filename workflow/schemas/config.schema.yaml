@@ -1,24 +1,31 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: config/config.yaml
+description: The settings of a workspace, in config/config.yaml.
 type: object
 additionalProperties: false
 properties:
   hardware:
-    description: "`local`, or a name in hardware/."
+    description: >-
+      The machine whose roof is used. It is `local` (the default), or the name of a file in
+      hardware/.
     type: [string, number]
   probe:
-    description: Measure the ceilings. By default only for `local`.
+    description: >-
+      Whether to measure this machine's peak FLOP rates and bandwidths. By default, this is done
+      only for `local`.
     type: boolean
   experiments:
-    description: Files in config/experiments/, without .yaml.
+    description: >-
+      The experiments to run. Each is the name of a file in config/experiments/, without .yaml.
     type: [string, number, array]
     items: {type: [string, number]}
   measure:
-    description: Defaults for every experiment.
+    description: The default timing settings for every experiment.
     $ref: common.schema.yaml#/$defs/measure
   strict:
-    description: Exit non-zero, after all reports, if any point failed.
+    description: >-
+      With true, the run exits with an error if any point failed. All reports are still written.
     type: boolean
   fresh:
-    description: Probe, check and time again, whatever the store holds.
+    description: >-
+      With true, everything is probed, checked and timed again, even if the store has a result.
     type: boolean

@@ -1,49 +1,56 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: config/experiments/NAME.yaml
+description: An experiment, in config/experiments/NAME.yaml.
 type: object
 additionalProperties: false
 properties:
   description:
-    description: Shown at the top of the report.
+    description: A text that is shown at the top of the report.
     type: string
   kernel:
-    description: A kernel's name, the kernel itself, or a list of these.
+    description: The name of a kernel, the kernel's definition itself, or a list of these.
     if: {type: array}
     then: {minItems: 1, items: {$ref: "#/$defs/kernel"}}
     else: {$ref: "#/$defs/kernel"}
   import:
-    description: Other tools' files, in place of a kernel.
+    description: Result files of other tools, which are read instead of running a kernel.
     title: a file, or a list of files
     type: [string, array]
     minItems: 1
     items: {type: string}
   columns:
-    description: New names for the headings of an imported CSV, or `ignore`.
+    description: >-
+      New names for the columns of an imported CSV file. The name `ignore` leaves a column out.
     title: "a mapping such as {median: time_us, cores: threads, host: ignore}"
     type: object
     additionalProperties: {type: string, minLength: 1}
   sweep:
-    description: The product of these axes. A list of such blocks is their union.
+    description: >-
+      The values of each axis. Every combination of them is a point. With a list of such blocks, the
+      points of all blocks are measured.
     if: {type: array}
     then: {minItems: 1, items: {$ref: "#/$defs/block"}}
     else: {$ref: "#/$defs/block"}
   derive:
-    description: Parameters computed from others.
+    description: Parameters that are computed from other axes.
     $ref: common.schema.yaml#/$defs/named_values
   where: {$ref: "#/$defs/condition"}
   baseline:
-    description: Each point is compared with the one that differs from it only so.
+    description: >-
+      The axis values that select the baseline. Each point is compared with the point that has these
+      values and is otherwise the same.
     title: "a mapping such as {variant: naive}"
     type: object
     additionalProperties: {$ref: common.schema.yaml#/$defs/value}
   git:
-    description: For the revision axis, 'rooflab diff' and 'rooflab bisect'.
+    description: Settings for the `revision` axis, `rooflab diff` and `rooflab bisect`.
     title: "a mapping such as {repository: ../solver}"
     type: object
     additionalProperties: false
     properties:
       repository:
-        description: The repository whose revisions are meant. By default, that of the code.
+        description: >-
+          The repository that the revisions belong to. By default, it is the one that holds the
+          code.
         $ref: common.schema.yaml#/$defs/text
       keep:
         description: Files and folders that every revision takes from the working tree.
@@ -55,19 +62,24 @@ properties:
     additionalProperties: false
     properties:
       budget:
-        description: For each problem, a number of points or a time. By default 100 points.
+        description: >-
+          The number of points, or the time, to spend on each problem. The default is 100 points.
         $ref: common.schema.yaml#/$defs/number
       seed: {$ref: common.schema.yaml#/$defs/number}
       over:
         description: Axes to search besides the tunables, variant, compiler and flags.
         $ref: common.schema.yaml#/$defs/texts
       max_rel_error:
-        description: Only a point within this error can win, and precision is searched too.
+        description: >-
+          Only a point whose relative error is within this limit can win. With this key, `precision`
+          is searched too.
         $ref: common.schema.yaml#/$defs/number
   measure: {$ref: common.schema.yaml#/$defs/measure}
   check: {enum: [require, report]}
   scaling:
-    description: What counts the workers, and whether the work grows with them. Inferred by default.
+    description: >-
+      Which axis counts the workers, and whether the work grows with them. By default, both are
+      inferred from the points.
     title: "a mapping such as {over: threads, mode: strong}"
     type: object
     additionalProperties: false
@@ -75,14 +87,16 @@ properties:
       over: {$ref: common.schema.yaml#/$defs/text}
       mode: {enum: [strong, weak]}
   count:
-    description: Count operations, simulate the caches, and diagnose. The default, auto, does so where it is cheap.
+    description: >-
+      Count operations, simulate the caches, and diagnose the points. The default, `auto`, does so
+      for the points where it is cheap.
     title: "auto, true, false, or {where: CONDITION}"
     type: [boolean, object, string]
     pattern: ^auto$
     if: {type: object}
     then: {$ref: "#/$defs/choice"}
   profile:
-    description: Find the time by function, line and marked region.
+    description: Measure how much time each function, line and marked region takes.
     $ref: "#/$defs/choice"
   model:
     description: Fit a formula to the sweep, and predict other points.
@@ -91,7 +105,7 @@ properties:
     additionalProperties: false
     properties:
       over:
-        description: The formula's parameters.
+        description: The axes that are the parameters of the formula.
         $ref: common.schema.yaml#/$defs/texts
       predict:
         title: "up to 100 points such as [{n: 4096}]"
@@ -105,16 +119,19 @@ properties:
           minProperties: 1
           additionalProperties: {$ref: common.schema.yaml#/$defs/number}
       metrics:
-        description: What to model. By default time_s.
+        description: The metrics to model. The default is time_s.
         $ref: common.schema.yaml#/$defs/texts
       budget:
-        description: The share of the full sweep's cost that may be measured.
+        description: The fraction of the full sweep's cost that may be spent on measuring.
         $ref: common.schema.yaml#/$defs/number
       uncertainty:
-        description: With a budget, measuring stops once the intervals are within this share.
+        description: >-
+          With a budget, measuring stops when the prediction intervals are within this fraction of
+          the predictions.
         $ref: common.schema.yaml#/$defs/number
       verify:
-        description: Measure the predicted points too, and keep them from the model.
+        description: >-
+          With true, the predicted points are measured too, but are not used to fit the model.
         type: boolean
   resources:
     description: What each job asks for on a cluster. CPUs, GPUs and memory are those of each node.
@@ -141,7 +158,9 @@ properties:
         description: The number of jobs that share the sweep.
         $ref: common.schema.yaml#/$defs/number
   project:
-    description: Machines in hardware/ to give each point's bound and estimate for.
+    description: >-
+      Machines in hardware/. For each of them, every point gets a roofline bound and an estimated
+      time.
     title: "a list of machines such as [a100-sxm-80gb]"
     type: [string, array]
     items: {type: string}

@@ -1,5 +1,5 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: hardware/NAME.yaml
+description: A declared machine, in hardware/NAME.yaml.
 type: object
 additionalProperties: false
 required: [cores, memory]
@@ -15,20 +15,22 @@ properties:
   peak_flops: {$ref: "#/$defs/peaks"}
   clock: {$ref: common.schema.yaml#/$defs/quantity}
   flops_per_cycle:
-    description: For one core, by precision.
+    description: The floating-point operations that one core does per cycle, for each precision.
     title: "a mapping such as {fp64: 16, fp32: 32}"
     type: object
     minProperties: 1
     propertyNames: {$ref: "#/$defs/peak"}
     additionalProperties: {$ref: common.schema.yaml#/$defs/number}
   vector_bits:
-    description: The width of the vectors that reach the peaks.
+    description: The width, in bits, of the vector instructions that reach the peaks.
     type: integer
     minimum: 64
   memory: {$ref: "#/$defs/memory"}
   by_size: {$ref: "#/$defs/by_size"}
   by_threads:
-    description: Figures for fewer threads than cores. Sizes are for those threads together.
+    description: >-
+      The figures when fewer threads run than there are cores. A size is the total for those
+      threads.
     type: array
     maxItems: 1024
     items:
@@ -49,7 +51,7 @@ $defs:
     type: string
     pattern: ^(fp64|fp32|tf32|fp16|bf16|fp8|int4|int8|int32|int64)(_[a-z0-9_]+)?$
   peaks:
-    description: For all cores, by precision.
+    description: The peak rate of all cores together, for each precision.
     type: object
     minProperties: 1
     propertyNames: {$ref: "#/$defs/peak"}
@@ -64,7 +66,8 @@ $defs:
       HBM: {$ref: "#/$defs/level"}
       DRAM: {$ref: "#/$defs/level"}
       host:
-        description: A GPU's link to its host's memory, one way.
+        description: >-
+          The link between a GPU and its host's memory. The bandwidth is for one direction.
         $ref: "#/$defs/level"
   level:
     type: object
@@ -86,7 +89,9 @@ $defs:
           update: {$ref: common.schema.yaml#/$defs/quantity}
           daxpy: {$ref: common.schema.yaml#/$defs/quantity}
   by_size:
-    description: The bandwidth ceiling from each size of working set up to the next.
+    description: >-
+      Pairs of a working-set size and a bandwidth. Each bandwidth is the ceiling from its size up to
+      the next size.
     type: array
     maxItems: 200
     items:

@@ -1,15 +1,18 @@
 $schema: https://json-schema.org/draft/2020-12/schema
-description: config/kernels/NAME/kernel.yaml, or a kernel inside an experiment
+description: A kernel, in config/kernels/NAME/kernel.yaml or inside an experiment.
 type: object
 additionalProperties: false
 required: [variants]
 properties:
   function: {$ref: common.schema.yaml#/$defs/text}
   parameters:
-    description: The problem, with defaults.
+    description: >-
+      The parameters that define the problem, such as its size, each with a default value.
     $ref: common.schema.yaml#/$defs/named_values
   arguments:
-    description: In call order. A kernel whose variants are all commands needs none.
+    description: >-
+      The function's arguments, in the order of the call. A kernel whose variants are all commands
+      needs none.
     type: object
     maxProperties: 100
     propertyNames: {$ref: common.schema.yaml#/$defs/identifier}
@@ -121,7 +124,7 @@ $defs:
         description: A whole program and its arguments, run without a shell.
         $ref: "#/$defs/words"
       build:
-        description: Makes the command's program.
+        description: The command that builds the program.
         $ref: "#/$defs/words"
       directory:
         description: The folder that the command and its build run in.
@@ -143,7 +146,8 @@ $defs:
       source: {$ref: common.schema.yaml#/$defs/texts}
       function: {$ref: common.schema.yaml#/$defs/text}
       call:
-        description: Statements over the declared arguments, in place of a function.
+        description: >-
+          Statements that use the declared arguments. They are run instead of a call of `function`.
         $ref: common.schema.yaml#/$defs/text
       forms:
         description: The C or C++ type in which `call` gets an array.

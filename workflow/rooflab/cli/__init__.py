@@ -40,14 +40,19 @@ _COMMANDS = [
 
 @click.group(commands=_COMMANDS)
 @click.version_option(package_name="rooflab")
-@click.option("--log", type=click.Path(path_type=Path), help="Write messages to this file too.")
+@click.option(
+    "--log", type=click.Path(path_type=Path), help="Also write the messages to this file."
+)
 @click.option("--parent", type=int, hidden=True)
 @click.option("--directory", type=click.Path(path_type=Path), hidden=True)
 def rooflab(log: Path | None, parent: int | None, directory: Path | None) -> None:
-    """From YAML to checked, timed roofline reports.
+    """Build, check and time code, and report its performance on a roofline.
 
-    'snakemake --cores 8' in a workspace runs every step. The steps are commands too, in this
-    order: probe, plan, build, check, measure, count, aggregate, draw, report, index.
+    To profile a program, use 'rooflab run -- PROGRAM'. To measure a function, make a workspace with
+    'rooflab init DIR', and run 'snakemake --cores 8' in it.
+
+    Snakemake runs these commands for you, in this order: probe, plan, build, check, measure, count,
+    aggregate, draw, report, index.
     """
     if parent:
         die_with(parent)

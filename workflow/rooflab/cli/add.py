@@ -11,13 +11,13 @@ from rooflab.core.workspace import Workspace
 @click.command()
 @click.argument("file")
 @click.argument("function")
-@click.option("--name", help="Of the experiment. Default: the function's.")
-@click.option("--flags", default="", help="What FILE needs to compile, such as '-DN=100'.")
+@click.option("--name", help="The name of the experiment. Default: the function's name.")
+@click.option("--flags", default="", help="The compiler flags that FILE needs, such as '-DN=100'.")
 def add(file: str, function: str, name: str | None, flags: str) -> None:
-    """Write an experiment for a function in C, C++, Fortran or Python. Overwrites nothing.
+    """Write an experiment for a C, C++, Fortran or Python function.
 
-    Each guess is marked by a comment. A Python function is tried on small arrays, and FILE may be
-    the name of an installed module.
+    No file is overwritten, and each guess is marked by a comment. A Python function is called on
+    small arrays to see what it does. For Python, FILE may also be the name of an installed module.
     """
     from rooflab.drafting.draft import BLANK
     from rooflab.drafting.experiment import add_experiment
@@ -30,11 +30,11 @@ def add(file: str, function: str, name: str | None, flags: str) -> None:
     click.echo(f"created  {added.path}\n")
     click.echo("".join(f"    {line}\n" for line in lines if not line.lstrip().startswith("#")))
     if not added.is_listed:
-        click.echo(f"Add '{added.name}' to the experiments of config/config.yaml.")
+        click.echo(f"Add '{added.name}' to the list 'experiments' in config/config.yaml.")
     for number, line in enumerate(lines, start=1):
         if BLANK in line:
             click.echo(f"Fill in {added.path}:{number}: {line.rpartition('FILL IN: ')[2].strip()}")
     if added.fault:
-        click.echo(f"It does not build yet: {added.fault}\n")
+        click.echo(f"The experiment does not build yet: {added.fault}\n")
     target = shlex.quote(f"results/{added.name}/report.html")
-    click.echo(f"Check the guesses. Then: snakemake --cores 8 {target}")
+    click.echo(f"Check the guesses in the file. Then run: snakemake --cores 8 {target}")

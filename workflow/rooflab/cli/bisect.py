@@ -15,13 +15,19 @@ from rooflab.core.workspace import Workspace
 @click.argument("name")
 @threshold_option
 @click.option(
-    "--explain/--no-explain", default=True, help="Count the culprit and its parent, to say why."
+    "--explain/--no-explain",
+    default=True,
+    help="Count the operations of the commit and of its parent, to explain the slowdown. This is "
+    "on by default.",
 )
 def bisect(good: str, bad: str, name: str, threshold: float | None, explain: bool) -> None:
     """Find the commit that slowed an experiment.
 
-    The last line starts with the commit's full hash. It exits with 1 if BAD is not slower than
-    GOOD or it cannot tell the commit, and with 2 on bad input.
+    GOOD is a git revision at which the experiment NAME is fast, and BAD is a later one at which it
+    is slow. The last line of the output starts with the commit's full hash.
+
+    The exit status is 1 if BAD is not slower than GOOD or no single commit can be identified, and 2
+    on bad input.
     """
     from rooflab.pipeline import regressions
     from rooflab.pipeline.lock import exclusive

@@ -14,13 +14,15 @@ from rooflab.core.errors import RooflabError
 @click.option(
     "--drift",
     type=click.FloatRange(0, 10),
-    help="The share by which the machine may differ between the runs. Default: 0.1.",
+    help="The fraction by which the machine's speed may differ between the two runs. Default: 0.1.",
 )
 def compare(old: Path, new: Path, drift: float | None) -> None:
     """Compare two results/NAME folders.
 
-    Exits with 1 on a real slowdown or a point that stopped being right, and 2 on bad input.
-    Separate runs show only large changes. For small ones, use `rooflab diff`.
+    Separate runs can show only large changes. For small ones, use 'rooflab diff'.
+
+    The exit status is 1 if a point is significantly slower or no longer correct, and 2 on bad
+    input.
     """
     from rooflab.analysis.finished_folder import read_folder
     from rooflab.analysis.folder_comparison import compare_runs

@@ -23,7 +23,8 @@ threshold_option = click.option(
     "--threshold",
     metavar="SHARE",
     callback=_share,
-    help="The smallest change that counts, such as 0.5%. Default: the experiment's, or 2%.",
+    help="The smallest change that is called faster or slower, such as 0.5%. Default: the "
+    "experiment's threshold, or 2%.",
 )
 
 
@@ -31,7 +32,10 @@ threshold_option = click.option(
 @click.argument("revision", metavar="REV")
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option(
-    "--to", metavar="REV", default=WORKTREE, help="The new side. Default: the working tree."
+    "--to",
+    metavar="REV",
+    default=WORKTREE,
+    help="The revision to compare with REV. Default: the working tree.",
 )
 @threshold_option
 @click.option(
@@ -45,7 +49,8 @@ threshold_option = click.option(
     metavar="N",
     type=click.IntRange(0),
     default=5,
-    help="Count the N points of each experiment that changed most, to say why. Default: 5.",
+    help="To explain the changes, count the operations of the N points of each experiment that "
+    "changed most. Default: 5.",
 )
 def diff(
     revision: str,
@@ -57,8 +62,10 @@ def diff(
 ) -> None:
     """Time a git revision and the working tree side by side.
 
-    It compares the named experiments, or those that the config lists. It exits with 1 if a point
-    is slower or has stopped building or being right, and with 2 on bad input.
+    The command compares the named experiments, or else all that the config lists.
+
+    The exit status is 1 if a point is slower, no longer builds or is no longer correct, and 2 on
+    bad input.
     """
     from rooflab.analysis.changes import FAILING
     from rooflab.pipeline import regressions
@@ -77,7 +84,8 @@ def diff(
         )
     obstacles = {each.experiment: why for each in diffs if (why := each.obstacle)}
     notes = [f"experiment '{name}': {why}" for name, why in obstacles.items()]
-    # An experiment of the config that has no code in the repository is no fault. A leak always is.
+    # An experiment that the user did not name may have no code in the repository. But it is always
+    # an error if a revision used files of the working tree.
     usable = [each for each in diffs if each.experiment not in obstacles]
     if not usable or (obstacles and names) or any(each.leak for each in diffs):
         raise RooflabError("\n".join(notes))

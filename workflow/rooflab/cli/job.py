@@ -1,4 +1,4 @@
-"""Being a well-behaved job."""
+"""What a command needs as a Snakemake job: logging, and ending with its parent."""
 
 import atexit
 import ctypes

@@ -16,19 +16,32 @@ _MOST_NAMED = 3
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--at", multiple=True, metavar="p=256,n=640", help="A point to predict; repeatable.")
-@click.option("--metric", multiple=True, help="Model only this metric; repeatable.")
+@click.option(
+    "--at",
+    multiple=True,
+    metavar="p=256,n=640",
+    help="A point to predict. You can give this option several times.",
+)
+@click.option(
+    "--metric",
+    multiple=True,
+    help="Model only this metric. You can give this option several times.",
+)
 @click.option(
     "--export",
     type=click.Path(path_type=Path, dir_okay=False),
-    help="Write the measurements to this new file too, as text for Extra-P.",
+    help="Also write the measurements to this new file, in Extra-P's text format.",
 )
 def model(file: Path, at: tuple[str, ...], metric: tuple[str, ...], export: Path | None) -> None:
-    """Model a file of measurements: Extra-P's, any that can be imported, or a results folder.
+    """Fit performance models to a file of measurements.
 
-    Prints CSV, the costliest region first, with 90% intervals. The last two columns tell how well
-    each region's smaller points predicted its largest one. The model's parameters are those of
-    --at, or else all that vary. Exits with 2 if no region could be modelled.
+    FILE is an Extra-P file, any file that rooflab can import, or a results folder. The model's
+    parameters are those of --at, or else all that vary.
+
+    The output is CSV with 90% intervals, and the most expensive region comes first. The last two
+    columns show how well the smaller points of each region predicted its largest point.
+
+    The exit status is 2 if no region could be modelled.
     """
     from rooflab.analysis.models import model_all
     from rooflab.importers.measurement_file import read_measurements
@@ -42,12 +55,17 @@ def model(file: Path, at: tuple[str, ...], metric: tuple[str, ...], export: Path
     found = read_measurements(file, list(points[0]) if points else [])
     for name in metric:
         if name not in (known := {series.metric for series in found.series}):
-            raise Location(str(file)).error(f"has no metric '{name}'. {suggestion(name, known)}")
+            raise Location(str(file)).error(
+                f"the file has no metric '{name}'. {suggestion(name, known)}"
+            )
     if metric:
         found = replace(found, series=tuple(s for s in found.series if s.metric in metric))
     if export:
         if (text := extrap_text(found)) is None:
-            raise RooflabError("the regions share no point, and Extra-P's text needs them to.")
+            raise RooflabError(
+                "--export: Extra-P's text format needs points that all regions share, and there "
+                "is none. Choose fewer metrics with --metric, or leave out --export."
+            )
         with export.open("x", encoding="utf-8") as target:
             target.write(text)
     modelled = model_all(found, [tuple(point[n] for n in found.parameters) for point in points])
@@ -66,7 +84,8 @@ def _point(text: str) -> dict[str, float]:
         name, _, value = map(str.strip, item.partition("="))
         if not (name and value) or name in point:
             raise RooflabError(
-                f"--at {shorten(text)}: give each parameter once, with a value: p=256,n=640."
+                f"--at {shorten(text)}: give each parameter once and with a value, as in "
+                "p=256,n=640."
             )
         point[name] = target_value(Expression(value, Location("--at", key=name)), {})
     return point

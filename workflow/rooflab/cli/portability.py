@@ -16,10 +16,10 @@ from rooflab.core.errors import RooflabError
     help="The folder for the page, its figure and its table. Default: portability.",
 )
 def portability(folders: tuple[str, ...], to: Path) -> None:
-    """Show one experiment's results from several machines together.
+    """Compare one experiment's results from several machines.
 
-    Each FOLDER is a results/NAME folder. Its machine is named as it was declared or detected,
-    unless NAME= stands before it.
+    Each FOLDER is a results/NAME folder. A machine gets the name that was declared or detected for
+    it. To give it another name, write NAME=FOLDER.
     """
     import pandas as pd
 
@@ -39,17 +39,19 @@ def portability(folders: tuple[str, ...], to: Path) -> None:
         for machine in frames[-1].machine.unique():
             if machine in sources:
                 raise RooflabError(
-                    f"{sources[machine]} and {folder} are both of '{machine}'. Give each a name "
-                    f"of its own, as in: other={folder}"
+                    f"{sources[machine]} and {folder} both come from the machine '{machine}'. "
+                    f"Give each a name of its own, as in: other={folder}"
                 )
             sources[machine] = folder
     if len(machines := list(sources)) < 2:
-        raise RooflabError("these results are of one machine. Name a folder from another one too.")
+        raise RooflabError(
+            "these results all come from one machine. Add a folder from another machine."
+        )
     table = analysis.portability(pd.concat(frames, ignore_index=True))
     if table.application_portability.isna().all():
         raise RooflabError(
-            "no problem was timed on all of these machines. Run one experiment on each, with "
-            "sizes that do not follow the machine's caches or cores."
+            "no problem was timed on all of these machines. Run the same experiment on each, "
+            "with sizes that do not depend on the machine's caches or cores."
         )
     figures = render(lambda drawing: draw_portability(table, machines, drawing))
     for suffix, content in figures.items():

@@ -25,9 +25,18 @@ def _counts(_context: click.Context, _option: click.Parameter, text: str | None)
     default="rooflab-results",
     help="The folder for the results. Default: rooflab-results.",
 )
-@click.option("--hardware", metavar="NAME", help="Use this machine's roof, and skip the probe.")
-@click.option("--threads", metavar="1,2", callback=_counts, help="Sweep the number of threads.")
-@click.option("--ranks", metavar="1,2", callback=_counts, help="Sweep {ranks} in the command.")
+@click.option(
+    "--hardware", metavar="NAME", help="Use the roof of this declared machine, and skip the probe."
+)
+@click.option(
+    "--threads", metavar="1,2", callback=_counts, help="Run with each of these thread counts."
+)
+@click.option(
+    "--ranks",
+    metavar="1,2",
+    callback=_counts,
+    help="Put each of these numbers in place of {ranks} in the command.",
+)
 @click.option(
     "--repetitions",
     type=click.IntRange(1, 1000),
@@ -50,7 +59,7 @@ def run(
       rooflab run -- ./solver --size 200
       rooflab run --threads 1,2 --ranks 1,2 -- mpirun -n {ranks} ./solver
 
-    The program is run several times. Exits with 1 if it fails, and 2 on bad input.
+    The program is run several times. The exit status is 1 if it fails, and 2 on bad input.
     """
     from rooflab.pipeline.program_run import Options, ProgramFailed, run_program
     from rooflab.pipeline.typed_command import TypedCommand

@@ -25,10 +25,12 @@ _shard = click.option("--shard", default="all", hidden=True)
 
 
 @click.command()
-@click.option("--fresh", is_flag=True, help="Measure even if the store has this machine.")
+@click.option(
+    "--fresh", is_flag=True, help="Measure again, even if this machine has been measured before."
+)
 @_frozen
 def probe(fresh: bool, frozen: bool) -> None:
-    """Measure this machine's ceilings."""
+    """Measure this machine's peak FLOP rates and bandwidths."""
     from rooflab.pipeline import probing
 
     probing.probe(Workspace(), fresh, frozen)
@@ -48,7 +50,11 @@ def plan(name: str, frozen: bool, shard: str) -> None:
 @click.command()
 @_name
 @_shard
-@click.option("--jobs", type=click.IntRange(1), help="Builds at a time. Default: one a CPU.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    help="How many builds run at the same time. Default: one for each CPU.",
+)
 def build(name: str, shard: str, jobs: int | None) -> None:
     """Build every variant of a planned experiment."""
     from rooflab.pipeline import steps
@@ -70,7 +76,10 @@ def check(name: str, shard: str) -> None:
 @_name
 @_shard
 def measure(name: str, shard: str) -> None:
-    """Time the points that passed. Run nothing else meanwhile."""
+    """Time the points that passed the check.
+
+    Run nothing else on the machine meanwhile.
+    """
     from rooflab.pipeline import steps
 
     steps.measure(_workspace(name, shard), name)
@@ -80,7 +89,10 @@ def measure(name: str, shard: str) -> None:
 @_name
 @_shard
 def count(name: str, shard: str) -> None:
-    """Count and profile the timed points that 'count' and 'profile' choose."""
+    """Count and profile the timed points.
+
+    The experiment's keys 'count' and 'profile' choose the points.
+    """
     from rooflab.pipeline import steps
 
     steps.count(_workspace(name, shard), name)
@@ -90,7 +102,10 @@ def count(name: str, shard: str) -> None:
 @_name
 @_frozen
 def import_files(name: str, frozen: bool) -> None:
-    """Read the files that an experiment imports, in place of plan to measure."""
+    """Read the files that an experiment imports.
+
+    This replaces the steps from plan to measure.
+    """
     from rooflab.pipeline import steps
 
     steps.import_files(Workspace(), name, frozen)
@@ -121,7 +136,7 @@ def all_steps(name: str, fresh: bool, page: bool) -> None:
 @click.command()
 @_name
 def aggregate(name: str) -> None:
-    """Make an experiment's tables from the store."""
+    """Write an experiment's CSV tables from its stored run."""
     from rooflab.pipeline import reporting
 
     reporting.aggregate(Workspace(), name)
@@ -139,7 +154,7 @@ def draw(name: str) -> None:
 @click.command()
 @_name
 def report(name: str) -> None:
-    """Write an experiment's page."""
+    """Write an experiment's HTML report."""
     from rooflab.pipeline import reporting
 
     reporting.report(Workspace(), name)

@@ -6,7 +6,7 @@ SAMPLE_COLUMNS = ("repetition", "time_s", "calls")
 PREFIX = "rooflab_"
 LEVELS = ("L1", "L2", "L3", "DRAM")
 
-# The counted columns, here and in `functions.csv`, and their fields of `Mix`.
+# This maps each counted column, here and in `functions.csv`, to its field of `Mix`.
 MIX_COLUMNS = {
     "counted_flops": "flops",
     **{f"bytes_{level}": level for level in LEVELS},

@@ -17,7 +17,7 @@ def digest(*parts: object) -> str:
 
 
 def file_digest(path: str | Path) -> str:
-    """Hash a file's content. A file that is gone has a digest too, so that going is a change."""
+    """Hashes a file's content. A missing file has a digest too, so deleting it is a change."""
     try:
         with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:_LENGTH]
@@ -30,7 +30,7 @@ def file_digests(paths: Iterable[str | Path]) -> dict[str, str]:
 
 
 def contents_digest(paths: Iterable[str | Path]) -> str:
-    """Hash what the files hold and not where they are, so that moving a workspace is no change."""
+    """Hashes the files' contents but not their paths, so that a workspace can be moved."""
     return digest(*map(file_digest, paths))
 
 

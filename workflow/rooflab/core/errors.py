@@ -10,7 +10,7 @@ class RooflabError(Exception):
 
 
 class PointFailure(Exception):
-    """Costs the points concerned, which get `status`; the others go on."""
+    """Fails only the points concerned, which get `status`. The other points go on."""
 
     def __init__(self, status: str, message: str) -> None:
         super().__init__(message)
@@ -20,7 +20,7 @@ class PointFailure(Exception):
 
 @dataclass(frozen=True)
 class Location:
-    """Where a value stands in a user's file. Line 0 means that there is no line to name."""
+    """The place of a value in a user's file. Line 0 means that there is no line to name."""
 
     file: str
     line: int = 0
@@ -41,7 +41,10 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
 
 
 def changed_during_run(path: str) -> RooflabError:
-    return RooflabError(f"{path} changed during the run. Run again: finished points are kept.")
+    return RooflabError(
+        f"{path} changed during the run. Run the command again. The points that are finished are "
+        "kept."
+    )
 
 
 def shorten(text: str, limit: int = 60) -> str:
@@ -49,11 +52,11 @@ def shorten(text: str, limit: int = 60) -> str:
 
 
 def describe(error: RooflabError | OSError) -> str:
-    """The line that ends a command."""
+    """The message that is printed when an error stops a command."""
     if isinstance(error, RooflabError):
         return f"rooflab: {error}"
     place = f"{error.filename}: " if error.filename else ""
     return (
-        f"rooflab: {place}{error.strerror or error}. "
-        "Put that right and run again: finished points are kept."
+        f"rooflab: {place}{error.strerror or error}. Fix that and run the command again. Any "
+        "points that are finished are kept."
     )

@@ -1,4 +1,4 @@
-"""Writing files so that no reader, and no later run, sees half of one."""
+"""Atomic writes, so that no reader and no later run sees a partly written file."""
 
 import os
 from pathlib import Path
@@ -26,7 +26,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def read_cached(path: Path, kind: type[T]) -> T | None:
-    """For files that can be made again: one that is missing or unreadable is simply not there."""
+    """Reads a file that can be made again. Returns None if it is missing or cannot be decoded."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (FileNotFoundError, msgspec.DecodeError):

@@ -45,7 +45,7 @@ class Repository:
 
     @staticmethod
     def holding(path: Path) -> "Repository | None":
-        """The innermost one. In a linked worktree or a submodule, `.git` is a file."""
+        """The innermost repository around `path`. In a linked worktree, `.git` is a file."""
         real = Path(os.path.realpath(path))
         tops = (each for each in (real, *real.parents) if os.path.lexists(each / ".git"))
         return next(map(Repository, tops), None)
@@ -55,11 +55,12 @@ class Repository:
         return self._ask("rev-parse", "--is-shallow-repository").strip() == "true"
 
     def hash_of(self, name: str) -> str | None:
-        """Of the commit that a branch, a tag or any other revision names."""
+        """The hash of the commit that a branch, a tag or any other revision names."""
         self._ask("rev-parse", "--git-dir")  # Git may refuse the repository itself, and says why.
         if name.startswith(("-", "^")) or "\0" in name:
             return None
-        # In two steps, since a name such as ":/fix" would take the suffix as part of its pattern.
+        # This takes two steps, since a name such as ":/fix" would read the suffix as part of its
+        # pattern.
         found = self._run("rev-parse", "--quiet", "--verify", name).stdout.strip()
         if found:
             found = self._run("rev-parse", "-q", "--verify", f"{found}^{{commit}}").stdout.strip()
@@ -69,7 +70,7 @@ class Repository:
         return self.commits("--max-count=1", hash)[0]
 
     def commits(self, *selection: str) -> list[Commit]:
-        """Those that `git rev-list` selects. Each comes after its parents."""
+        """The commits that `git rev-list` selects. Each comes after its parents."""
         form = "--format=%H%x00%ct%x00%P%x00%s"
         listed = self._ask("rev-list", "--topo-order", "--reverse", form, *selection, "--")
         fields = (line.split("\0", 3) for line in listed.split("\n") if "\0" in line)
@@ -124,7 +125,7 @@ class Repository:
 
     def _run(self, *words: str, **env: str) -> subprocess.CompletedProcess[str]:
         if not shutil.which("git"):
-            raise RooflabError("there is no program 'git'. Install it, or put it on PATH.")
+            raise RooflabError("the program 'git' was not found. Install it, or put it on PATH.")
         inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
         return subprocess.run(

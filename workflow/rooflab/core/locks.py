@@ -11,7 +11,7 @@ from rooflab.core.digest import digest
 
 _UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _LOCAL_FOLDER = Path("/tmp")
-"""Not $TMPDIR, which may differ between two processes that must exclude each other."""
+"""This is not $TMPDIR, which may differ between two processes that must exclude each other."""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Names that have a meaning of their own, and so are not free for parameters and tunables."""
+"""Reserved names, which users cannot give to parameters and tunables."""
 
 import keyword
 from collections.abc import Sequence
@@ -26,18 +26,22 @@ _RESERVED_FOLDERS = {"store", "hardware", "logs", "index.html", "README.md"}
 
 def require_free(name: str, location: Location) -> None:
     if name in _RESERVED or keyword.iskeyword(name):
-        raise location.error(f"'{name}' has a meaning of its own here. Choose another name.")
+        raise location.error(
+            f"'{name}' is a reserved name, which rooflab or Python already uses. Choose another "
+            "name."
+        )
 
 
 def require_experiment_name(name: str, location: Location) -> None:
     """An experiment's name is a folder in `results/`, and a part of Snakemake's patterns."""
     if name in _RESERVED_FOLDERS or name.startswith(".") or set(name) & set("/{}\n"):
         raise location.error(
-            f"'{name}' cannot name a folder in results/: it may not start with '.', hold / {{ }}, "
-            f"or be one of {', '.join(sorted(_RESERVED_FOLDERS))}. Rename the experiment."
+            f"'{name}' cannot name a folder in results/. An experiment's name must not start with "
+            f"'.', contain any of / {{ }}, or be one of {', '.join(sorted(_RESERVED_FOLDERS))}. "
+            "Rename the experiment."
         )
 
 
 def point_width(header: Sequence[object]) -> int:
-    """In a table of our own, the columns before the first figure name the point. Else 0."""
+    """How many leading columns name the point in one of rooflab's tables. It is 0 for others."""
     return next((i for i, name in enumerate(header) if name in ("status", "repetition")), 0)

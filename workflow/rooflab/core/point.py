@@ -49,21 +49,21 @@ class Point:
 
     @property
     def problem(self) -> tuple[object, ...]:
-        """Equal for points that solve the same problem with the same means, in any precision."""
+        """A key that is equal for points with the same problem and resources, in any precision."""
         return (self.kernel, tuple(self.parameters.items()), self.threads, self.ranks, self.cache)
 
     @property
     def contest(self) -> tuple[object, ...]:
-        """Equal for points that compete for places."""
+        """A key that is equal for the points that are ranked against each other."""
         return (*self.problem, self.precision)
 
     @property
     def cpus(self) -> int:
-        """How many it asks for, and so whose roof judges it."""
+        """How many CPUs the point uses. It is compared with the roof for that many."""
         return self.threads * self.ranks
 
     def untuned(self) -> "Point":
-        """Equal for the configurations of one variant at one problem."""
+        """The point without its tunables, compiler and flags."""
         return replace(self, compiler=None, flags=None, tunables={})
 
     def scope(self, machine: Scope) -> dict[str, Value]:
@@ -75,7 +75,7 @@ class Point:
 
 
 def varying_axes(points: list[Point]) -> list[str]:
-    """The axes that tell these points apart. Lacking an axis is no value of it."""
+    """The axes on which these points differ. A point that lacks an axis is ignored for it."""
     seen: dict[str, set[Value]] = {}
     for point in points:
         for axis, value in point.coordinates.items():

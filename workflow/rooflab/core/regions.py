@@ -1,4 +1,4 @@
-"""Sort points into regions: the sets of points that one performance model describes."""
+"""Sorts points into regions, which are the sets of points that one performance model describes."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -37,15 +37,15 @@ def regions(points: Sequence[Coordinates], over: Sequence[str]) -> dict[str, dic
     """Named groups of the points that differ only in `over` and in what follows from it."""
     indices = [i for i, at in enumerate(points) if all(axis in at for axis in over)]
     having, numeric = [points[index] for index in indices], numeric_axes(points)
-    telling = [a for a, own in _values(having).items() if len(own) > 1 and a not in over]
-    for axis in sorted(numeric.keys() & set(telling), key=lambda a: (-numeric[a], a)):
-        others = [other for other in telling if other != axis]
-        is_cut_up = median(map(len, _grouped(having, telling))) < FEWEST_VALUES
-        if is_cut_up and follows(having, axis, [*over, *others]):
-            telling = others
+    naming = [a for a, own in _values(having).items() if len(own) > 1 and a not in over]
+    for axis in sorted(numeric.keys() & set(naming), key=lambda a: (-numeric[a], a)):
+        others = [other for other in naming if other != axis]
+        are_groups_small = median(map(len, _grouped(having, naming))) < FEWEST_VALUES
+        if are_groups_small and follows(having, axis, [*over, *others]):
+            naming = others
     found: dict[str, dict[At, int]] = defaultdict(dict)
     for index, at in zip(indices, having, strict=True):
-        words = (f"{a}={at[a]}" if a in numeric else str(at[a]) for a in telling if a in at)
+        words = (f"{a}={at[a]}" if a in numeric else str(at[a]) for a in naming if a in at)
         found[" ".join(filter(None, words))][tuple(float(at[a]) for a in over)] = index
     return found
 

@@ -31,7 +31,7 @@ class Estimate:
 
     @property
     def uncertainty(self) -> float | None:
-        """The interval's longer arm, as a share of the value."""
+        """The larger distance from the value to an end of the interval, relative to the value."""
         if self.low is None or self.high is None:
             return None
         return max(self.high - self.value, self.value - self.low) / self.value
@@ -43,7 +43,7 @@ class Estimate:
 
 
 def median_estimate(times: Sequence[float]) -> Estimate:
-    """The median, between the two order statistics that hold it at 95%, whatever the noise.
+    """The median, with a distribution-free 95% interval between two order statistics.
 
     That needs at least seven samples. With fewer, the interval is Student's on the logarithms,
     which assumes log-normal noise, and it is widened to hold every sample.
@@ -56,9 +56,9 @@ def median_estimate(times: Sequence[float]) -> Estimate:
     if ordered[0] <= 0:  # An imported metric may be 0, which has no logarithm and no such interval.
         return Estimate(median(ordered))
     logs = np.log(ordered)
-    arm = student(_MEDIAN_LEVEL, count - 1) * math.sqrt(_variance(logs) / count)
+    margin = student(_MEDIAN_LEVEL, count - 1) * math.sqrt(_variance(logs) / count)
     centre = math.fsum(logs) / count
-    low, high = _exp(centre - arm), _exp(centre + arm)
+    low, high = _exp(centre - margin), _exp(centre + margin)
     return Estimate(median(ordered), min(low, ordered[0]), max(high, ordered[-1]))
 
 
@@ -84,9 +84,9 @@ def ratio_estimates(
             low, high = difference(rank - 1), difference(m * n - rank)
         else:
             freedom = m + n - 2 if m == n else min(m, n) - 1
-            arm = student(level, freedom) * math.sqrt(_variance(a) / m + _variance(b) / n)
+            margin = student(level, freedom) * math.sqrt(_variance(a) / m + _variance(b) / n)
             centre = math.fsum(a) / m - math.fsum(b) / n
-            low, high = min(centre - arm, a[0] - b[-1]), max(centre + arm, a[-1] - b[0])
+            low, high = min(centre - margin, a[0] - b[-1]), max(centre + margin, a[-1] - b[0])
         found.append(Estimate(value, min(_exp(low), value), max(_exp(high), value)))
     return found
 
@@ -104,9 +104,9 @@ def paired_estimates(logs: Sequence[float], levels: Sequence[float]) -> list[Est
         if rank := _signed_rank(count, level):
             low, high = means[rank - 1], means[-rank]
         else:
-            arm = student(level, count - 1) * math.sqrt(_variance(values) / count)
+            margin = student(level, count - 1) * math.sqrt(_variance(values) / count)
             centre = math.fsum(values) / count
-            low, high = min(centre - arm, values[0]), max(centre + arm, values[-1])
+            low, high = min(centre - margin, values[0]), max(centre + margin, values[-1])
         found.append(Estimate(_exp(value), _exp(low), _exp(high)))
     return found
 
@@ -145,9 +145,9 @@ def _ranked_differences(a: _Array, b: _Array) -> Callable[[int], float]:
 
 
 def _select(a: _Array, b: _Array, rank: int) -> float:
-    """Narrows down by counting, until the pairs that are left can be listed.
+    """Finds the difference of this rank by bisection, without listing all pairs.
 
-    For each of `a`, those of `b` from `first` to `last` give differences between the bounds.
+    For each of `a`, the values of `b` from `first` to `last` give differences between the bounds.
     """
     low, high, total = a[0] - b[-1], a[-1] - b[0], len(a) * len(b)
     first, last = np.zeros(len(a), int), np.full(len(a), len(b))

@@ -12,7 +12,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the shipped files inside the package; a checkout has them at its top.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
 
-# The schemas are for editors, which the first line of each YAML file points there.
+# The schemas are copied for editors. The first line of each YAML file points to its schema.
 _STARTER = {
     ".": PACKAGE / "starter",
     "workflow/profiles": SHIPPED / "workflow" / "profiles",
@@ -37,7 +37,7 @@ class Workspace:
 
     root: Path = Path()
     shard: tuple[str, int] | None = None
-    """An experiment and a number. Shards share only the store, so need no lock across nodes."""
+    """An experiment and a shard's number. Shards share only the store, so they need no lock."""
 
     @property
     def results(self) -> Path:
@@ -49,13 +49,19 @@ class Workspace:
 
     @property
     def work(self) -> Path:
-        """What steps hand to each other, and the builds. Safe to delete."""
+        """The folder for builds and for the files that steps hand to each other.
+
+        It is safe to delete.
+        """
         shared = self.results / ".work"
         return shared.joinpath("shards", *map(str, self.shard)) if self.shard else shared
 
     @property
     def exports(self) -> Path:
-        """The files of git revisions. They are watched as the user's are, so are not in `work`."""
+        """The files of git revisions.
+
+        They are traced like the user's files, so they are not in `work`.
+        """
         return self.results.resolve() / ".revisions"
 
     @property
@@ -93,7 +99,10 @@ class Workspace:
         return files
 
     def find(self, kind: str, name: str, asked_at: Location) -> Path:
-        """The file of a named experiment, kernel or machine: the workspace's, else ours."""
+        """The file of an experiment, kernel or machine.
+
+        The workspace's comes before a shipped one.
+        """
         pattern = _PATTERNS[kind]
         depth = pattern[: pattern.index("{")].count("/")
         known = {
@@ -103,7 +112,7 @@ class Workspace:
         }
         if name not in known:
             raise asked_at.error(
-                f"no {kind} '{name}': {pattern.format(name)} does not exist. "
-                + suggestion(name, known)
+                f"there is no {kind} '{name}', because the file {pattern.format(name)} does not "
+                "exist. " + suggestion(name, known)
             )
         return known[name]

@@ -30,23 +30,40 @@ def parse_argument(
     name: str, node: Node, has_inputs_file: bool, parameters: Collection[str]
 ) -> Argument:
     if name == RETURN:
-        raise node.location.error(f"'{RETURN}' names the returned value. Choose another name.")
+        raise node.location.error(
+            f"'{RETURN}' is reserved for the function's return value. Choose another name."
+        )
     type_name = node.get("type", "real").data
     if "shape" not in node:
         keys = ("intent", "init", "region", "order")
-        _refuse(node, keys, "is for arrays. Give a 'shape', such as [1]")
+        _refuse(
+            node,
+            keys,
+            "applies only to arrays. Add a 'shape', such as [1], to make this argument an array",
+        )
         parts = [*map(expression, node.get("value").as_list())] or [Expression(name, node.location)]
         if len(parts) > 1 and not widest(type_name).part:
-            _refuse(node, ("value",), "is a pair only for a complex type. Give one number")
+            _refuse(
+                node,
+                ("value",),
+                "can be a pair of numbers only for a complex type. Give one number",
+            )
         imaginary = parts[1] if len(parts) > 1 else None
         return Argument(name, type_name, node.location, value=parts[0], imaginary=imaginary)
 
-    _refuse(node, ("value",), "is for scalars. Fill an array with 'init: {constant: ...}'")
+    _refuse(
+        node, ("value",), "applies only to scalars. To fill an array, use 'init: {constant: ...}'"
+    )
     intent = node.get("intent", "in").data
     if intent in ("out", "scratch"):
-        _refuse(node, ("init",), f"has no effect on intent '{intent}'. Use 'inout'")
+        _refuse(
+            node,
+            ("init",),
+            f"has no effect on an array of intent '{intent}'. If the function reads the array "
+            "too, use 'intent: inout'",
+        )
     if intent in ("in", "scratch"):
-        _refuse(node, ("region",), "is for arrays of intent 'out' or 'inout'")
+        _refuse(node, ("region",), "applies only to arrays of intent 'out' or 'inout'. Remove it")
     is_drawn = intent in ("in", "inout") and not has_inputs_file
     if is_drawn and needs_init(type_name) and "init" not in node:
         raise node.location.error("an integer array needs an 'init', such as {uniform: [0, n]}.")
@@ -74,7 +91,11 @@ def _init(node: Node, parameters: Collection[str]) -> Init:
     if "file" in node:
         _refuse(node, node.children.keys() - {"file", "part", "base"}, "cannot be used with 'file'")
         return _file(node, parameters)
-    _refuse(node, ("part", "base"), "needs a Matrix Market 'file'")
+    _refuse(
+        node,
+        ("part", "base"),
+        "applies only to a Matrix Market 'file'. Add the file, or remove this key",
+    )
     (kind, value), *others = node.items()
     _refuse(node, [key for key, _ in others], f"cannot be used with '{kind}'")
     return Init(kind, tuple(map(expression, value.as_list())))
@@ -83,14 +104,19 @@ def _init(node: Node, parameters: Collection[str]) -> Init:
 def _file(node: Node, parameters: Collection[str]) -> Init:
     named, part = node["file"], node.get("part").data
     if named.text.endswith(".npy"):
-        _refuse(node, ("part", "base"), "is for a Matrix Market file")
+        _refuse(node, ("part", "base"), "applies only to a Matrix Market file. Remove it")
         return Init("file", file=str(named.file()))
     if part in (None, "values"):
-        _refuse(node, ("base",), "is for the parts that hold indices")
+        _refuse(
+            node,
+            ("base",),
+            "applies only to the parts that hold indices: row_offsets, rows and columns",
+        )
     parameter = next(iter(re.findall(r"\{(\w+)\}", named.text)), None)
     if parameter and parameter not in parameters:
         raise named.location.error(
-            f"no parameter '{parameter}'. {suggestion(parameter, parameters)}"
+            f"the file name uses {{{parameter}}}, but the kernel has no parameter '{parameter}'. "
+            f"{suggestion(parameter, parameters)}"
         )
     path = Path(named.location.file).parent.absolute() / named.text if parameter else named.file()
     return Init("file", (), str(path), parameter, part, node.get("base", 0).data)
@@ -99,7 +125,10 @@ def _file(node: Node, parameters: Collection[str]) -> Init:
 def _region(node: Node, rank: int) -> tuple[Slice, ...]:
     parts = node.as_list()
     if len(parts) != rank:
-        raise node.location.error(f"the array has {rank} axes. Give one 'start:stop' for each.")
+        raise node.location.error(
+            f"the array has {rank} axes, but the region has {len(parts)}. Give one 'start:stop' "
+            "for each axis."
+        )
     return tuple(
         Slice(*(Expression(b, part.location) if b.strip() else None for b in part.text.split(":")))
         for part in parts

@@ -23,8 +23,8 @@ _ROUNDING = 1e-9
 
 def too_many_points(location: Location) -> RooflabError:
     return location.error(
-        f"the sweep has more than the limit of {MAX_POINTS} points, counted before 'where'. "
-        "Use fewer values, or several experiments."
+        f"the sweep has more than the limit of {MAX_POINTS} points, counted before 'where' is "
+        "applied. Use fewer values, or split it into several experiments."
     )
 
 
@@ -34,7 +34,9 @@ def names_used(axis: Axis) -> set[str]:
 
 def text_values(name: str, axis: Axis, choices: Collection[str] | None = None) -> list[Value]:
     if axis.step or axis.times:
-        raise axis.location.error(f"'{name}' is text, and has no range. List its values.")
+        raise axis.location.error(
+            f"the values of '{name}' are text, so it cannot have a range. List its values."
+        )
     return [text_value(name, value, choices) for value in axis.values]
 
 
@@ -42,7 +44,9 @@ def text_value(name: str, value: Expression, choices: Collection[str] | None = N
     text = value.text.lower() if name in _CHOICES else value.text
     choices = _CHOICES.get(name, choices)
     if choices is not None and text not in choices:
-        raise value.location.error(f"no {name} '{value.text}'. {suggestion(text, choices)}")
+        raise value.location.error(
+            f"there is no {name} '{value.text}'. {suggestion(text, choices)}"
+        )
     return text
 
 
@@ -57,12 +61,12 @@ def number_values(name: str, axis: Axis, scope: Scope, is_tunable: bool) -> list
         ]
     most = {"threads": MAX_THREADS, "ranks": MAX_RANKS}.get(name)
     if most and not all(isinstance(value, int) and 0 < value <= most for value in values):
-        raise axis.location.error(f"{name} must be whole numbers from 1 to {most}.")
+        raise axis.location.error(f"the values of '{name}' must be whole numbers from 1 to {most}.")
     return list(values)
 
 
 def default_tunables(variant: Variant, scope: Scope) -> dict[str, Value]:
-    """A default may be computed from another."""
+    """The default of each tunable. One default may be computed from another."""
     found: dict[str, Value] = {}
 
     def value_of(name: str, depth: int) -> Value:
@@ -70,7 +74,9 @@ def default_tunables(variant: Variant, scope: Scope) -> dict[str, Value]:
         if setting.is_text:
             return setting.default.text
         if depth > len(variant.tunables):
-            raise setting.default.location.error("is computed from itself. Give it a number.")
+            raise setting.default.location.error(
+                "this default is computed from itself. Give it a number."
+            )
         for used in setting.default.names & variant.tunables.keys() - found.keys():
             found[used] = value_of(used, depth + 1)
         axis = Axis(setting.default.location, (setting.default,))
@@ -84,7 +90,10 @@ def _range(axis: Axis, scope: Scope) -> list[int | float]:
     if axis.times:
         times = axis.times.number(scope)
         if times <= 0 or times == 1 or min(first, last) <= 0:
-            raise axis.location.error("'from', 'to' and 'times' must be above 0, 'times' not 1.")
+            raise axis.location.error(
+                "in a range with 'times', the values of 'from', 'to' and 'times' must be above "
+                "0, and 'times' must not be 1."
+            )
         steps = _count((math.log(last) - math.log(first)) / math.log(times), axis)
         values = [first * times**index for index in steps]
         # Sizes stay whole under a factor such as sqrt(2).
@@ -106,6 +115,6 @@ def _count(steps: float, axis: Axis) -> range:
 
 
 def _tidy(value: float) -> int | float:
-    """0.1 + 2 * 0.1 is 0.3."""
+    """Removes rounding error, so that 0.1 + 2 * 0.1 gives 0.3."""
     value = float(f"{value:.14g}")
     return int(value) if value.is_integer() and abs(value) < 2**63 else value

@@ -15,7 +15,10 @@ def find_baselines(
         return {}
     if "kernel" in experiment.baseline:
         location = experiment.baseline["kernel"].location
-        raise location.error("comparisons stay within one kernel. Make the others its variants.")
+        raise location.error(
+            "the baseline cannot be another kernel, because only points of one kernel are "
+            "compared. Declare the code that you want to compare as variants of one kernel."
+        )
     following = {name: _following(experiment, name) for name in {p.kernel for p in points}}
     variants = {name for kernel in experiment.kernels.values() for name in kernel.variants}
     variants |= {point.variant for point in points}
@@ -27,7 +30,10 @@ def find_baselines(
             families[point.kernel][held].append(point)
     if not families:
         location = next(iter(experiment.baseline.values())).location
-        raise location.error("no point has this value, so none can be the baseline.")
+        raise location.error(
+            "no point of the sweep has this value, so none can be the baseline. Name a value "
+            "that is swept."
+        )
     for members in (members for own in families.values() for members in own.values()):
         members.sort(key=lambda member: -_defaults_taken(experiment, member, machine))
 
@@ -51,7 +57,7 @@ def find_baselines(
 
 
 def _following(experiment: Experiment, kernel: str) -> set[str]:
-    """The baseline's own keys, and the values that are computed from them and so differ too."""
+    """The keys of `baseline`, and the axes that are computed from them and so differ too."""
     swept = {key for block in experiment.sweep for key in block}
     parameters = {} if experiment.imports else experiment.kernels[kernel].parameters
     computed = {k: s.default for k, s in parameters.items() if not (s.is_text or k in swept)}
@@ -83,7 +89,7 @@ def _is_baseline(experiment: Experiment, point: Point, machine: Scope, variants:
 
 
 def _defaults_taken(experiment: Experiment, point: Point, machine: Scope) -> int:
-    """Where a baseline has axes that the compared point lacks, the one at their defaults serves."""
+    """How many axes have their default. If several points could be the baseline, the most wins."""
     if experiment.imports:
         return 0
     variant = experiment.kernels[point.kernel].variants[point.variant]

@@ -31,7 +31,7 @@ class Command:
     files: dict[str, Field]
     """How the command names each array that it reads or writes."""
     gives_outputs: bool
-    """If it names the file of one output, it names those of all arrays."""
+    """Whether it names an output's file. It then names the files of all arrays."""
     names: tuple[str, ...]
     """All the names that its words use."""
     directory: str = ""
@@ -39,7 +39,7 @@ class Command:
     stdin: str = ""
     """The file that it gets as its standard input."""
     pin: bool = True
-    """If not, rooflab sets neither its CPUs nor its number of threads."""
+    """If this is false, rooflab sets neither its CPUs nor its number of threads."""
 
     @property
     def key(self) -> object:
@@ -50,7 +50,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Offered:
-    """The names that a command's words may use, beside `BUILD_FOLDER` and `BUILT_WITH`."""
+    """The names that a command's words may use, besides `BUILD_FOLDER` and `BUILT_WITH`."""
 
     tunables: Collection[str]
     values: Collection[str]
@@ -101,17 +101,24 @@ def _names(word: Word, offered: Offered) -> set[str]:
         if field.text in offered.arrays:
             if field.form not in FORMS:
                 hint = suggestion(field.form, FORMS[1:])
-                raise word.location.error(f"a file has no form '{field.form}'. {hint}")
+                raise word.location.error(
+                    f"an array's file cannot have the form '{field.form}'. {hint}"
+                )
             names.add(field.text)
             continue
         if field.form:
-            raise word.location.error(f"only an array takes a form such as ':{field.form}'.")
+            raise word.location.error(
+                f"only an array takes a form such as ':{field.form}', and '{field.text}' is not "
+                "an array. Remove the form."
+            )
         try:
             expression = Expression(field.text, word.location)
             expression.require_names(known | offered.arrays)
             expression.require_names(known)
         except RooflabError as error:
-            raise RooflabError(f"{error} For a brace itself, write two: {{{{ or }}}}.") from None
+            raise RooflabError(
+                f"{error} To write a literal brace, double it: {{{{ or }}}}."
+            ) from None
         names |= expression.names
     return names
 
@@ -122,14 +129,16 @@ def _require_one_build_each(build: tuple[Word, ...], program: Word, offered: Off
     for word in (*build, program):
         for name in sorted(_names(word, offered) - {*varying, BUILD_FOLDER}):
             raise word.location.error(
-                f"a build, and the name of the program, cannot follow '{name}'. "
-                f"Use a tunable that does: 'tunables: {{{name.upper()}_VALUE: {name}}}'."
+                f"'build' and the program's name cannot depend on '{name}', because a program is "
+                "built only once for all values of a parameter. Add a tunable with that value, "
+                f"and use it instead: 'tunables: {{{name.upper()}_VALUE: {name}}}'."
             )
     used = {name for word in build for name in _names(word, offered)}
     if used & varying and BUILD_FOLDER not in used:
         raise build[0].location.error(
-            f"there is a build for each {min(used & varying)}, and they would overwrite each "
-            'other. Put the program into the folder "{build}", which each has to itself.'
+            f"the program is built once for each value of '{min(used & varying)}', and the builds "
+            f'would overwrite each other. Write the program into the folder "{{build}}", which '
+            "is different for each build."
         )
 
 
@@ -138,11 +147,14 @@ def _files(words: tuple[Word, ...], offered: Offered) -> dict[str, Field]:
     for word in words:
         for field in (field for field in word.fields if field.text in offered.arrays):
             if files.setdefault(field.text, field) != field:
-                raise word.location.error(f"'{field.text}' is named in two forms. Keep one.")
+                raise word.location.error(
+                    f"the array '{field.text}' is named in two forms. Use the same form in both "
+                    "places."
+                )
     if files.keys() & offered.outputs and (missing := offered.arrays - files.keys()):
         raise words[0].location.error(
-            f"a command that is checked needs the file of every array, and lacks '{min(missing)}'. "
-            f'Add "{{{min(missing)}}}" to it.'
+            "the command names an output's file, so it is checked and needs the file of every "
+            f"array, but it lacks '{min(missing)}'. Add \"{{{min(missing)}}}\" to it."
         )
     return files
 
@@ -154,11 +166,19 @@ def _metrics(node: "Node", offered: Offered) -> dict[str, str]:
         if name not in TIME_UNITS:
             require_free(name, child.location)
         if name in (*offered.values, *offered.tunables):
-            raise child.location.error(f"'{name}' names a value of the point too. Rename one.")
+            raise child.location.error(
+                f"'{name}' is also the name of a parameter, tunable or argument. Rename one of "
+                "them."
+            )
         try:
             groups = re.compile(child.text).groups
         except (re.error, OverflowError, RecursionError) as error:
-            raise child.location.error(f"this is no regular expression: {error}.") from None
+            raise child.location.error(
+                f"this is not a valid regular expression: {error}."
+            ) from None
         if not groups:
-            raise child.location.error("put the number in brackets, as in 'took ([0-9.e+-]+) s'.")
+            raise child.location.error(
+                "the regular expression has no group. Put the number in parentheses, as in 'took "
+                "([0-9.e+-]+) s'."
+            )
     return {name: child.text for name, child in node.items()}

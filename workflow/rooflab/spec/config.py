@@ -43,7 +43,8 @@ def load_config(
     own, overrides = workspace.root / "config" / "config.yaml", dict(overrides or {})
     if not own.parent.is_dir() and "experiments" not in overrides:
         raise RooflabError(
-            f"there is no folder {own.parent}. Make a workspace with 'rooflab init DIR'."
+            f"there is no folder {own.parent}, so this is not a workspace. Change to your "
+            "workspace, or make one with 'rooflab init DIR'."
         )
     foreign = set() if snakemake_files is None else set(filter(_is_foreign, overrides))
     overrides = {key: value for key, value in overrides.items() if key not in foreign}
@@ -70,7 +71,7 @@ def load_config(
 
 
 def _is_foreign(key: object) -> bool:
-    """A misspelt key of ours is not, and nor is one that belongs under `measure`."""
+    """Whether a key belongs to the user's own rules. A key that resembles one of ours does not."""
     ours = [field.name for kind in (Config, MeasurePolicy) for field in fields(kind)]
     return not difflib.get_close_matches(str(key).lower(), ours, cutoff=0.85)
 

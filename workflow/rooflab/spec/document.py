@@ -19,9 +19,9 @@ MAX_VALUES = 50_000
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None}
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_SLIPS = {
+_COMMON_MISTAKES = {
     r"^ *\t[ \t]*[^\s#]": "the line is indented with a tab. Use spaces.",
-    r"^ *\xa0|:\xa0": "the line has a no-break space, as web pages do. Type an ordinary one.",
+    r"^ *\xa0|:\xa0": "the line has a no-break space. Replace it with an ordinary space.",
     r"^```": "the line is a Markdown fence. Remove it.",
 }
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
@@ -46,14 +46,17 @@ class Node:
         return key in self.children
 
     def get(self, key: str, default: Any = None) -> "Node":
-        """The child, or `default` as if it stood here."""
+        """The child, or else a node that holds `default` and has this node's location."""
         return self.children[key] if key in self else node_of(default, self.location)
 
     def items(self) -> Iterator[tuple[str, "Node"]]:
         return iter(self.children.items())
 
     def as_list(self) -> list["Node"]:
-        """The items of a list; one value stands for a list of one, and nothing for none."""
+        """The items of a list.
+
+        A single value counts as a list of one, and null as an empty list.
+        """
         if isinstance(self.data, list):
             return list(self.children.values())
         return [] if self.data is None else [self]
@@ -82,7 +85,10 @@ def node_of(data: Any, location: Location, depth: int = 0) -> Node:
     if isinstance(data, str | PurePath):
         return Node(_plain_value(str(data)) if data else data, location, text=str(data))
     if not isinstance(data, int | float | date | None):
-        raise location.error(f"a {type(data).__name__} cannot stand here.")
+        raise location.error(
+            f"a value of the Python type {type(data).__name__} cannot be used here. Use numbers, "
+            "text, lists and dicts."
+        )
     return Node(str(data) if isinstance(data, date) else data, location, text=str(data))
 
 
@@ -107,20 +113,25 @@ def read_document(path: Path) -> Node:
     if not path.is_file():
         raise top.error("there is no such file.")
     if path.stat().st_size > MAX_BYTES:
-        raise top.error(f"is larger than the limit of {MAX_BYTES} bytes. Use ranges for sweeps.")
+        raise top.error(
+            f"the file is larger than the limit of {MAX_BYTES} bytes. Write long sweeps as ranges."
+        )
     try:
         return _Reader(path).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, path) from None
     except yaml.reader.ReaderError as error:
-        raise top.error(f"{error.reason} at byte {error.position}. Save it as UTF-8.") from None
+        raise top.error(
+            f"the file is not valid text: {error.reason} at byte {error.position}. Save it as "
+            "UTF-8."
+        ) from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> RooflabError:
     """YAML often notices a fault some lines late, so look there and before for the usual causes."""
     line = error.problem_mark.line + 1 if error.problem_mark else 0
     for number, text in enumerate(source_text(path).split("\n")[:line], start=1):
-        for pattern, cause in _SLIPS.items():
+        for pattern, cause in _COMMON_MISTAKES.items():
             if re.search(pattern, text):
                 return Location(str(path), number).error(f"this is not valid YAML: {cause}")
     context = (
@@ -163,11 +174,13 @@ def _collection(children: dict[Any, Node], location: Location, kind: type = dict
 def _require_within_limits(size: int, depth: int, location: Location) -> None:
     if size > MAX_VALUES:
         raise location.error(
-            f"more than the limit of {MAX_VALUES} values, with aliases written out. "
-            "Use ranges for sweeps."
+            f"there are more than the limit of {MAX_VALUES} values, counting each use of an "
+            "alias. Write long sweeps as ranges."
         )
     if depth > MAX_DEPTH:
-        raise replace(location, key="").error(f"nested deeper than the limit of {MAX_DEPTH}.")
+        raise replace(location, key="").error(
+            f"the values are nested deeper than the limit of {MAX_DEPTH} levels."
+        )
 
 
 class _Reader:
@@ -196,7 +209,10 @@ class _Reader:
         _require_within_limits(self._values, depth, location)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise location.error(f"no anchor '&{event.anchor}' is complete before this alias.")
+                raise location.error(
+                    f"the alias '*{event.anchor}' has no anchor '&{event.anchor}' that ends "
+                    "before it. Define the anchor first, or quote a value that starts with '*'."
+                )
             return replace(self._anchors[event.anchor], location=location)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise location.error(f"the YAML tag '{event.tag}' is not supported. Remove it.")
@@ -230,6 +246,8 @@ class _Reader:
             children[key] = self._node(next(self._events), _within(here, key), depth + 1, True)
         for parent in children.pop("<<").as_list() if "<<" in children else []:
             if not isinstance(parent.data, dict):
-                raise parent.location.error("'<<' merges mappings only.")
+                raise parent.location.error(
+                    "'<<' can merge only mappings, and this value is not one."
+                )
             children = {k: v for k, v in parent.items() if k not in children} | children
         return _collection(children, location)

@@ -36,13 +36,16 @@ class _ErtFile:
 
 
 def load_ert(path: Path) -> Hardware:
-    """What the toolkit measured is the roof. The maker's figures are only quoted."""
+    """The roof is what the toolkit measured. The vendor's figures go only into `source`."""
     top = Location(str(path))
     file = _read(path, top)
     measured = file.empirical
     for name, value in (*measured.gflops.data, *measured.gbytes.data):
         if not 0 < value < 1e20:
-            raise top.error(f"'{name}' is {value:g}, and must be above 0. Run the toolkit again.")
+            raise top.error(
+                f"'{name}' is {value:g}, but it must be above 0. Run the Empirical Roofline "
+                "Toolkit again."
+            )
     config = measured.metadata.get("CONFIG")
     settings = {k: str(v).lower() for k, v in config.items()} if isinstance(config, dict) else {}
     named = set(re.findall(r"fp\d\d", settings.get("ERT_PRECISION", "")))
@@ -58,7 +61,8 @@ def load_ert(path: Path) -> Hardware:
     memory = {name: MemoryLevel(None, 1e9 * rates[name]) for name in _LEVELS if name in rates}
     if not (peaks and memory):
         raise top.error(
-            "'empirical' lacks FLOP rates or bandwidths. Let the toolkit run to its end."
+            "'empirical' lacks FLOP rates or bandwidths. Run the Empirical Roofline Toolkit "
+            "again, and let it finish."
         )
     cores = 1 if is_gpu else _workers(measured)
     source = _source(file, cores, is_gpu)
@@ -81,18 +85,18 @@ def _levels(data: list[tuple[str, float]], is_gpu: bool) -> dict[str, float]:
 
 def _read(path: Path, top: Location) -> _ErtFile:
     if path.stat().st_size > MAX_BYTES:
-        raise top.error(f"is larger than the limit of {MAX_BYTES} bytes.")
+        raise top.error(f"the file is larger than the limit of {MAX_BYTES} bytes.")
     try:
         return msgspec.convert(json.loads(source_text(path)), _ErtFile, strict=False)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise top.error(
-            f"{error}. A machine in JSON is the roofline.json of the Empirical Roofline Toolkit, "
-            "whole and in UTF-8."
+            f"the file cannot be read: {error}. A hardware file in JSON must be a complete "
+            "roofline.json of the Empirical Roofline Toolkit, in UTF-8."
         ) from None
 
 
 def _workers(measured: _Section) -> int:
-    """Those that reached the peak. The toolkit moves what all ceilings share to the top."""
+    """How many workers reached the peak. Settings that all ceilings share are at the top level."""
     settings = measured.metadata | measured.gflops.metadata
     # A key that the toolkit's metadata repeats becomes a list.
     given = (settings.get(key) for key in ("MPI_PROCS", "OPENMP_THREADS"))

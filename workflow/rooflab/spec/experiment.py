@@ -31,7 +31,9 @@ def load_experiment(
     """Without `with_axis`, it has only the working tree, whatever revisions it names."""
     asked_at = config.experiments.get(name, Location(f"results/{name}"))
     if name not in config.experiments and "/" in name and name.endswith((".yaml", ".yml")):
-        raise Location(name).error(f"give the experiment's name, which is '{Path(name).stem}'.")
+        raise Location(name).error(
+            f"this is a path. Give the experiment's name instead, which is '{Path(name).stem}'."
+        )
     require_experiment_name(name, asked_at)
     path = workspace.find("experiment", name, asked_at)
     found = _parse(workspace, config, name, read_document(path), source_text(path))
@@ -128,7 +130,7 @@ def _require_axes(node: Node, axes: Collection[str], derive: dict[str, Expressio
             raise child.location.error(f"'{key}' is under 'derive' too. Keep one of the two.")
         if key not in axes:
             raise child.location.error(
-                f"'{key}' is no parameter, tunable or built-in axis. {suggestion(key, axes)}"
+                f"'{key}' is not a parameter, a tunable or a built-in axis. {suggestion(key, axes)}"
             )
 
 
@@ -143,7 +145,7 @@ def _axis(node: Node) -> Axis:
     if not isinstance(node.data, dict):
         return Axis(node.location, tuple(map(expression, node.as_list())))
     if "step" in node and "times" in node:
-        raise node.location.error("give 'step' or 'times', not both.")
+        raise node.location.error("a range cannot have both 'step' and 'times'. Keep one.")
     ends = (expression(node["from"]), expression(node["to"]))
     if "times" in node:
         return Axis(node.location, ends, times=expression(node["times"]))

@@ -100,7 +100,7 @@ class Expression:
         return _names(self._tree())
 
     def is_text(self, known: Collection[str]) -> bool:
-        """Whether this is no arithmetic: it has no number and no known name, or does not parse."""
+        """Whether this is plain text: it has no number and no known name, or it does not parse."""
         words = re.findall(r"\w+", self.text)
         if not any(word in known or word[0].isdigit() for word in words):
             return True
@@ -121,16 +121,19 @@ class Expression:
         if not isinstance(value, int | float):
             raise self._error(f"expected a number, found {shorten(repr(value))}.")
         if not abs(value) <= MAX_MAGNITUDE:
-            raise self._error(f"the value is past the limit of {MAX_MAGNITUDE:g}.")
+            raise self._error(f"the value is larger than the limit of {MAX_MAGNITUDE:g}.")
         is_exact = abs(value) < 2**63 or (isinstance(value, int) and -(2**63) <= value <= 2**64)
         return int(value) if value == int(value) and is_exact else float(value)
 
     def whole(self, scope: Scope, least: int | None = None) -> int:
         value = self.number(scope)
         if not isinstance(value, int):
-            raise self._error(f"{value:g} is not a whole number of 64 bits. Use // or int().")
+            raise self._error(
+                f"{value:g} is not a whole number that fits in 64 bits. To round it, use // or "
+                "int()."
+            )
         if least is not None and value < least:
-            raise self._error(f"the value is {value}, and must be at least {least}.")
+            raise self._error(f"the value is {value}, but it must be at least {least}.")
         return value
 
     def holds(self, scope: Scope) -> bool:
@@ -161,7 +164,7 @@ class Expression:
                 try:
                     return bool(eval(code, functions, scope))
                 except (ArithmeticError, TypeError, ValueError):
-                    pass  # `holds` words the error.
+                    pass  # `holds` raises it again, with a message for the user.
             return self.holds(scope)
 
         return test
@@ -190,7 +193,7 @@ class Expression:
         try:
             return evaluator.eval(self.text, previously_parsed=tree)
         except OverflowError:
-            problem = f"a value is past the limit of {MAX_MAGNITUDE:g}"
+            problem = f"a value is larger than the limit of {MAX_MAGNITUDE:g}"
         except (ArithmeticError, TypeError, ValueError, InvalidExpression) as error:
             problem = str(error)
         values = ", ".join(f"{name} = {scope[name]!r}" for name in sorted(self_names))
@@ -217,7 +220,7 @@ def _evaluator() -> Any:
 
 
 def _is_sequence(node: ast.AST) -> bool:
-    """Python would multiply a text or a list, to any size."""
+    """Whether this is a text or a list, which Python's `*` could repeat to any size."""
     is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
     return is_text or isinstance(node, ast.List | ast.Tuple)
 
@@ -239,7 +242,7 @@ def _one_line(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
-        raise ValueError(f"longer than the limit of {MAX_LENGTH} characters.")
+        raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH} characters.")
     tree = ast.parse(_one_line(text), mode="eval").body
     _require_arithmetic(tree, 0)
     return tree
@@ -247,14 +250,15 @@ def _parse(text: str) -> ast.expr:
 
 def _require_arithmetic(tree: ast.AST, depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise ValueError(f"nested deeper than the limit of {MAX_DEPTH}.")
+        raise ValueError(f"the expression is nested deeper than the limit of {MAX_DEPTH} levels.")
     if isinstance(tree, ast.BitXor):
         raise ValueError("'^' is not a power. Write '**'.")
     if not isinstance(tree, _SYNTAX) or (
         isinstance(tree, ast.Constant) and not isinstance(tree.value, int | float | str)
     ):
         raise ValueError(
-            "only numbers, names, + - * / // % **, comparisons and if-else may stand here."
+            "an expression may contain only numbers, names, + - * / // % **, comparisons, "
+            "if-else and functions such as min()."
         )
     if isinstance(tree, ast.Call) and (name := ast.unparse(tree.func)) not in FUNCTIONS:
         raise ValueError(f"unknown function '{name}'. {suggestion(name, FUNCTIONS)}")

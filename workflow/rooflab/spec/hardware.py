@@ -22,17 +22,17 @@ def load_hardware(path: Path) -> Hardware:
     scope = {"cores": cores}
     whole = _figures(node, scope)
     if not any(level.bandwidth for name, level in whole.memory.items() if name != "host"):
-        raise node["memory"].location.error("no level has a 'bandwidth'. Give DRAM or HBM one.")
+        raise node["memory"].location.error("no level has a 'bandwidth'. Add one to DRAM or HBM.")
     kind, source = node.get("kind", "cpu").data, node.get("source", "").text
     if "host" in whole.memory and kind != "gpu":
         raise node["memory"]["host"].location.error(
-            "only a GPU has a host link. Add 'kind: gpu', or remove it."
+            "only a GPU has a 'host' link. Add 'kind: gpu', or remove 'host'."
         )
     capability = node.get("compute_capability").data
     architecture = round(10 * float(capability)) if capability else None
     if "by_threads" in node and kind != "cpu":
         raise node["by_threads"].location.error(
-            "only a CPU has figures by thread count. Remove it."
+            "only a CPU can have figures by thread count. Remove 'by_threads'."
         )
     peaks = _peaks_from_clock(node, cores) | whole.peaks
     by_threads = _by_threads(node.get("by_threads", []), cores, {*peaks, *whole.memory})
@@ -56,7 +56,10 @@ def _peaks_from_clock(node: Node, cores: int) -> dict[str, float]:
     if ("clock" in node) != ("flops_per_cycle" in node) or not (
         "clock" in node or "peak_flops" in node
     ):
-        raise node.location.error("give 'peak_flops', or both 'clock' and 'flops_per_cycle'.")
+        raise node.location.error(
+            "the peak FLOP rate is not fully given. Give 'peak_flops', or both 'clock' and "
+            "'flops_per_cycle'."
+        )
     return {
         name: cores * _quantity(node["clock"], FREQUENCY, scope) * per_cycle.whole(scope, least=1)
         for name, per_cycle in expressions(node.get("flops_per_cycle", {})).items()
@@ -69,11 +72,12 @@ def _by_threads(node: Node, cores: int, known: set[str]) -> dict[int, ThreadFigu
         threads = expression(entry["threads"]).whole(scope, least=1)
         if threads > cores or threads in found:
             why = "is listed twice" if threads in found else f"is more than the {cores} 'cores'"
-            raise entry["threads"].location.error(f"{threads} {why}.")
+            raise entry["threads"].location.error(f"the thread count {threads} {why}.")
         for name, child in (*entry.get("peak_flops", {}).items(), *entry.get("memory", {}).items()):
             if name not in known:
                 raise child.location.error(
-                    f"give '{name}' for all cores too, outside 'by_threads'."
+                    f"'{name}' is given only for some thread counts. Give it for all cores too, "
+                    "outside 'by_threads'."
                 )
         found[threads] = _figures(entry, scope)
     return found

@@ -9,22 +9,29 @@ _ONLY_FOR_KERNELS = ("kernel", "sweep", "measure", "count", "profile", "resource
 
 
 def imported_files(node: Node) -> dict[str, str]:
-    """Their paths, by the names that the experiment gives. Empty for one that runs a kernel."""
+    """The paths of the files, by their names in the YAML. It is empty if nothing is imported."""
     if "import" not in node:
         if "kernel" not in node:
-            raise node.location.error("'kernel' is missing. Add it, or 'import: FILE'.")
+            raise node.location.error(
+                "'kernel' is missing. Add it, or add 'import: FILE' to read another tool's results."
+            )
         if "columns" in node:
-            raise node["columns"].location.error("names the columns of an 'import'. Remove it.")
+            raise node["columns"].location.error(
+                "'columns' renames the columns of imported files, but there is no 'import'. "
+                "Remove it."
+            )
         return {}
     for key in _ONLY_FOR_KERNELS:
         if key in node:
             raise node[key].location.error(
-                f"nothing runs for an experiment with 'import', so it has no '{key}'. Remove one "
-                "of the two." + " 'where' chooses among imported points." * (key == "sweep")
+                f"an experiment with 'import' runs nothing, so it cannot have '{key}'. Remove one "
+                "of the two."
+                + " 'where' chooses among imported points."
+                * (key == " To choose among imported points, use 'where'.")
             )
     items = node["import"].as_list()
     if len(items) > MAX_FILES:
-        raise node["import"].location.error(f"more than the limit of {MAX_FILES} files.")
+        raise node["import"].location.error(f"there are more than the limit of {MAX_FILES} files.")
     files, seen = {}, set()
     for item in items:
         if (real := item.file().resolve()) in seen:
@@ -41,6 +48,8 @@ def column_names(node: Node) -> dict[str, str]:
             *TIME_NAMES,
             *SUMMARY_COLUMNS,
         ):
-            raise name.location.error(f"give the time's unit: one of {', '.join(TIME_NAMES)}.")
+            raise name.location.error(
+                f"'{name.text}' does not give the time's unit. Use one of {', '.join(TIME_NAMES)}."
+            )
         names[str(heading)] = name.text
     return names

@@ -58,7 +58,8 @@ def parse_kernel(name: str, node: Node, yaml: dict[str, str]) -> Kernel:
         "returns" in node or any(a.intent in ("out", "inout") for a in arguments)
     ):
         raise node.get("arguments").location.error(
-            "there is no output to check. Give an array 'intent: out', or the kernel 'returns'."
+            "the kernel has a 'reference', but no output to check. Add 'intent: out' to an "
+            "array, or add 'returns' to the kernel."
         )
     return Kernel(
         name=name,
@@ -75,7 +76,10 @@ def parse_kernel(name: str, node: Node, yaml: dict[str, str]) -> Kernel:
 
 
 def _words_in(inputs: UserFunction | None) -> set[str]:
-    """The scalars that `inputs` returns are known only once it runs, but its source spells them."""
+    """Every word in the source of `inputs`.
+
+    The names of the scalars that it returns are among them.
+    """
     texts = (source_text(Path(file)) for file in (inputs.files if inputs else ()))
     return {word for text in texts for word in _IDENTIFIER.findall(text)}
 
@@ -105,11 +109,13 @@ def _reference(
         return user_function(node["reference"].file(), "reference", offered), None
     named = node["reference"]["variant"]
     if named.text not in variants:
-        raise named.location.error(f"no variant '{named.text}'. {suggestion(named.text, variants)}")
+        raise named.location.error(
+            f"there is no variant '{named.text}'. {suggestion(named.text, variants)}"
+        )
     if (command := variants[named.text].command) and not command.gives_outputs:
         raise named.location.error(
-            f"the command of '{named.text}' names no output file, so it gives no answer. "
-            'Add each array to it, as "{NAME}".'
+            f"the command of '{named.text}' names no output file, so it cannot be the reference. "
+            f'Add each array to the command, as "{{NAME}}".'
         )
     return None, named.text
 
@@ -132,11 +138,13 @@ def _variant(
         raise node["tunables"][clash].location.error(f"'{clash}' is a parameter too. Rename one.")
     command, python, named = None, None, owner("function").get("function", kernel_name)
     if "command" in node:
-        _refuse(node, _NOT_FOR_COMMANDS + _FOR_PYTHON, "is not for a variant with a 'command'")
+        _refuse(
+            node, _NOT_FOR_COMMANDS + _FOR_PYTHON, "cannot be used in a variant with a 'command'"
+        )
         sources = tuple(str(item.file()) for item in node.get("source").as_list())
         command = parse_command(node, _offered(kernel, parameters, tunables, arguments))
     else:
-        _refuse(node, _FOR_COMMANDS, "is for a variant with a 'command'")
+        _refuse(node, _FOR_COMMANDS, "applies only to a variant with a 'command'")
         sources = _sources(node, function)
         is_python = not sources or sources[0].endswith(".py")
         _require_keys_of_its_language(node, is_python)
@@ -177,19 +185,25 @@ def _require_callable(
     node: Node, function: Node, sources: tuple[str, ...], arguments: tuple[Argument, ...]
 ) -> None:
     if any(source.endswith(".cu") for source in sources):
-        _refuse(node, ("call", "forms", "project", "pkg_config"), "is for C, C++ and Fortran")
+        _refuse(
+            node,
+            ("call", "forms", "project", "pkg_config"),
+            "applies only to C, C++ and Fortran, not to CUDA",
+        )
     if "call" in node:
         arrays = [argument.name for argument in arguments if argument.value is None]
         for name, form in node.get("forms", {}).items():
             if name not in arrays:
-                raise form.location.error(f"no array '{name}'. {suggestion(name, arrays)}")
+                raise form.location.error(
+                    f"the kernel has no array '{name}'. {suggestion(name, arrays)}"
+                )
         return
-    _refuse(node, ("forms",), "needs a 'call'")
+    _refuse(node, ("forms",), "applies only to a variant with a 'call'")
     for each in (function, *(node[hook] for hook in _HOOKS if hook in node)):
         if not _QUALIFIED.fullmatch(each.text):
             raise each.location.error(
-                f"'{each.text}' cannot name a function. Add 'function: NAME', "
-                "or write statements with 'call:'."
+                f"'{each.text}' is not a valid function name. Add 'function: NAME', or write "
+                "statements with 'call:'."
             )
 
 
@@ -216,7 +230,7 @@ def _refuse(node: Node, keys: Collection[str], reason: str) -> None:
 
 
 def _sources(variant: Node, function: str) -> tuple[str, ...]:
-    """There are none for a function of an installed Python module."""
+    """A variant's source files. A function of an installed Python module has none."""
     if "source" not in variant and function.count(":") == 1:
         return ()
     if "source" not in variant:
@@ -230,7 +244,8 @@ def _sources(variant: Node, function: str) -> tuple[str, ...]:
         suffix = Path(item.text).suffix
         if suffix not in SUFFIXES:
             raise item.location.error(
-                f"'{item.text}' must end in one of {' '.join(filter(None, SUFFIXES))}."
+                f"'{item.text}' is not a known kind of source file. Its name must end in one of "
+                f"{' '.join(filter(None, SUFFIXES))}."
             )
     if len({item.text.endswith(".py") for item in items}) > 1:
         raise node.location.error("Python and compiled sources cannot be mixed in one variant.")
@@ -241,7 +256,7 @@ def _require_keys_of_its_language(node: Node, is_python: bool) -> None:
     for key in _FOR_COMPILED if is_python else _FOR_PYTHON:
         if key in node:
             kind = "compiled" if is_python else "Python"
-            raise node[key].location.error(f"'{key}' is for {kind} variants only. Remove it.")
+            raise node[key].location.error(f"'{key}' applies only to {kind} variants. Remove it.")
     if "teardown" in node and "setup" not in node:
         raise node["teardown"].location.error("'teardown' needs a 'setup'. Add one.")
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from rooflab.spec.document import source_text
 
 HEADERS = (".h", ".hpp", ".hh", ".hxx", "")
-"""Those of Eigen and of the standard library have no suffix."""
+"""The headers of Eigen and of the standard library have no suffix."""
 LANGUAGES = {
     **dict.fromkeys((".c", ".h"), "c"),
     **dict.fromkeys((".cpp", ".cc", ".cxx", *HEADERS[1:]), "c++"),
     **dict.fromkeys((".f90", ".f95", ".f03", ".f08", ".f", ".for"), "fortran"),
 }
-"""By suffix, in lower case."""
+"""The language of each suffix. The suffixes are in lower case."""
 _ONLY_CPP = re.compile(
     r"^\s*(template\s*<|namespace\s|class\s+\w+|# *include *<[\w/]+>)|std::", re.M
 )
@@ -53,12 +53,12 @@ def defines(source: str, names: Sequence[str]) -> bool:
 
 
 def without_comments(source: str) -> str:
-    """The text of a file in C or C++."""
+    """The text of a C or C++ file, without its comments."""
     return re.sub(r"(?s)/\*.*?(?:\*/|\Z)|//[^\n]*", " ", source_text(Path(source)))
 
 
 def plain_name(function: str) -> str:
-    """`blur`, of `img::blur<float, 3>`."""
+    """The name without namespaces and template arguments: `blur` for `img::blur<float, 3>`."""
     while "<" in function and (shorter := re.sub(r"<[^<>]*>", "", function)) != function:
         function = shorter
     return re.sub(r"\W", "", function.rpartition("::")[2])

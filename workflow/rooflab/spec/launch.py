@@ -38,19 +38,21 @@ class Geometry:
     def obstacle(self) -> str | None:
         """Why no CUDA device can launch this."""
         if self.threads > _MOST_THREADS:
-            return f"a block has {self.threads} threads, and the limit is {_MOST_THREADS}."
+            return f"a block has {self.threads} threads, but the limit is {_MOST_THREADS}."
         for name, extents in (("grid", self.grid), ("block", self.block)):
             for axis, extent, limit in zip("xyz", extents, _LIMITS[name], strict=True):
                 if not 1 <= extent <= limit:
-                    return f"the {name}'s {axis} is {extent}, and must be from 1 to {limit}."
+                    return f"the {name}'s {axis} is {extent}, but it must be from 1 to {limit}."
         return None
 
 
 def parse_device(variant: Node, sources: Collection[str]) -> str:
-    """Empty where it cannot be told: a program, or Python that waits for something."""
+    """Returns cpu or gpu. It is empty for a command, and for Python with `synchronize`."""
     if _has_cuda(sources):
         if variant.get("device", "gpu").text != "gpu":
-            raise variant["device"].location.error("a .cu variant runs on the GPU. Remove this.")
+            raise variant["device"].location.error(
+                "a .cu variant always runs on the GPU. Remove 'device'."
+            )
         return "gpu"
     is_unknown = "synchronize" in variant or "command" in variant
     return variant.get("device", "" if is_unknown else "cpu").text
@@ -89,13 +91,13 @@ def _has_cuda(sources: Collection[str]) -> bool:
 
 
 def _bounds(node: Node, known: Collection[str]) -> Expression:
-    """As it stands in the source, with `threadIdx.x` and `&&`."""
+    """Reads the condition as it is written in CUDA, with `threadIdx.x` and `&&`."""
     text = _BUILT_IN.sub(r"\1_\2", node.text).replace("&&", " and ").replace("||", " or ")
     test = Expression(text, node.location)
     test.require_names({*known, *INDICES, *_EXTENTS})
     if not test.names & set(INDICES):
         raise node.location.error(
-            "this is the same for every thread. Write the kernel's own test, such as "
-            "'blockIdx.x * blockDim.x + threadIdx.x < n'."
+            "this condition is the same for every thread. Copy the bounds check from the kernel, "
+            "such as 'blockIdx.x * blockDim.x + threadIdx.x < n'."
         )
     return test

@@ -28,9 +28,11 @@ class Slot:
     is_column: bool = False
     """Whether the first axis is the fastest in memory. Indices are the same in either order."""
     has_structure: bool = False
-    """Such as symmetry. A call in place must not get the output of the one before it."""
+    """Whether it has a structure, such as symmetry, that a call in place would destroy."""
     has_other_poison: bool = False
-    """For a second look at an integer output, whose usual poison may be its right value."""
+    """Fill an integer output with a second marker value, since the usual one may be the right
+    result.
+    """
 
     @property
     def declared_type(self) -> str:
@@ -77,9 +79,9 @@ Layout = tuple[Slot, ...]
 
 @dataclass(frozen=True)
 class Work:
-    """What one call does. `read`, `written` and `updated` are array bytes, by intent.
+    """The work of one call. `read`, `written` and `updated` are array bytes, by intent.
 
-    An imported file may tell neither `bytes` nor `working_set`.
+    For an imported point, `bytes` and `working_set` may be unknown.
     """
 
     flops: float | None
@@ -120,7 +122,9 @@ def _amount(expression: Expression | None, scope: Scope) -> float | None:
     if expression is None:
         return None
     if (amount := expression.number(scope)) < 0:
-        raise expression.location.error(f"'{expression.text}' is negative: {amount}.")
+        raise expression.location.error(
+            f"'{expression.text}' gives {amount}, but an amount of work cannot be negative."
+        )
     return amount
 
 
@@ -184,12 +188,18 @@ def _require_valid_init(
         for index, number in enumerate(argument.init.numbers)
     ]
     if kind in ("uniform", "sorted") and numbers and numbers[0] >= numbers[1]:
-        raise argument.location.error(f"{kind}: {numbers} must be [low, high], with low < high.")
+        raise argument.location.error(
+            f"'{kind}' is given {numbers}, but it needs [low, high] with low < high."
+        )
     if kind == "normal" and (numbers[1] < 0 or not element.is_float):
-        raise argument.location.error("normal: is [mean, deviation >= 0], for floating types.")
+        raise argument.location.error(
+            "'normal' needs a floating-point type, and [mean, standard deviation] with a "
+            "deviation of at least 0."
+        )
     if kind in MATRICES and not (element.is_float and len(shape) > 1 and shape[-1] == shape[-2]):
         raise argument.location.error(
-            f"'{kind}' needs a floating type and a square shape, not {type_name} {list(shape)}."
+            f"'{kind}' needs a floating-point type and a square shape, but this array is "
+            f"{type_name} {list(shape)}."
         )
     if kind == "sorted" and element.part:
         raise argument.location.error("complex numbers have no order, so they cannot be 'sorted'.")
@@ -206,5 +216,7 @@ def _bounds(argument: Argument, part: Slice, extent: int, scope: Scope) -> tuple
     stop = part.stop.whole(scope) if part.stop else extent
     start, stop = (bound + extent if bound < 0 else bound for bound in (start, stop))
     if not 0 <= start <= stop <= extent:
-        raise argument.location.error(f"the region {start}:{stop} is not within 0:{extent}.")
+        raise argument.location.error(
+            f"the region {start}:{stop} is not within the array's bounds, 0:{extent}."
+        )
     return start, stop

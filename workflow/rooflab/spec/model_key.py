@@ -22,11 +22,16 @@ def parse_model(node: Node, printed: Collection[str]) -> ModelKey | None:
     over = over or (tuple(targets[0].children) if targets else ())
     for target in targets:
         if target.children.keys() != set(over):
-            raise target.location.error(f"give a value for each of {', '.join(over)}, no others.")
+            raise target.location.error(
+                f"a predicted point must have a value for each of {', '.join(over)}, and for no "
+                "other name."
+            )
     metrics = node.get("metrics", []).as_list()
     for metric in metrics:
         if metric.text not in (known := {*METRICS, *printed}):
-            raise metric.location.error(f"no such metric. {suggestion(metric.text, known)}")
+            raise metric.location.error(
+                f"there is no metric '{metric.text}'. {suggestion(metric.text, known)}"
+            )
     key = ModelKey(
         location=node.location,
         over=over,
@@ -36,7 +41,7 @@ def parse_model(node: Node, printed: Collection[str]) -> ModelKey | None:
     )
     for name in ("budget", "verify"):
         if node.get(name).data and not targets:
-            raise node[name].location.error("needs a point under 'predict'. Add one.")
+            raise node[name].location.error(f"'{name}' needs a point under 'predict'. Add one.")
     if "budget" in node:
         key = replace(key, budget=share(expression(node["budget"]), {}, whole=True))
     if "uncertainty" in node:

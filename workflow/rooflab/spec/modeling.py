@@ -15,13 +15,13 @@ METRICS = (
     *(TIME, "flops", "bytes", "peak_memory_bytes"),
     *("counted_flops", "bytes_L1", "bytes_L2", "bytes_L3", "bytes_DRAM"),
 )
-"""Beside those that a command prints."""
+"""The metrics that can be modelled, besides those that a command prints."""
 NOT_NEEDED = "Not measured: the model chose other points within its budget."
 
 
 @dataclass(frozen=True)
 class ModelKey:
-    """As it was written."""
+    """The `model` key as the user wrote it."""
 
     location: Location
     over: tuple[str, ...] = ()
@@ -34,7 +34,7 @@ class ModelKey:
 
 @dataclass(frozen=True)
 class Modeling:
-    """Made definite for a run's points. It is stored with the run."""
+    """The `model` key, resolved for a run's points. It is stored with the run."""
 
     over: tuple[str, ...]
     targets: tuple[At, ...] = ()
@@ -44,12 +44,12 @@ class Modeling:
     verify: bool = False
 
     def regions(self, points: Sequence[Point]) -> dict[str, dict[At, int]]:
-        """By name, the places of the points that one model describes."""
+        """For each region, the indices of the points that its model describes."""
         found = regions([point.coordinates for point in points], self.over)
         return {name or points[min(own.values())].kernel: own for name, own in found.items()}
 
     def learns_from(self, region: dict[At, int]) -> dict[At, int]:
-        """A point that verifies a prediction is kept from the model."""
+        """The points to fit. A point that verifies a prediction is held out."""
         return {at: i for at, i in region.items() if not (self.verify and at in self.targets)}
 
 
@@ -61,8 +61,9 @@ def resolve_model(key: ModelKey | None, points: Sequence[Point], machine: Scope)
     over = key.over or tuple(usual_parameters(coordinates, tunables))
     if not 1 <= len(over) <= MOST_PARAMETERS:
         raise key.location.error(
-            f"a model has 1 to {MOST_PARAMETERS} parameters, each swept over 3 values or more, and "
-            f"there are {len(over)}. Sweep them, and name them under 'over'."
+            f"a model needs 1 to {MOST_PARAMETERS} parameters that are each swept over 3 values "
+            f"or more, but there are {len(over)}. Sweep the parameters, and name them under "
+            "'over'."
         )
     _require_numeric(over, numeric_axes(coordinates), key.location)
     written = (tuple(target_value(at[name], machine) for name in over) for at in key.predict)
@@ -74,11 +75,11 @@ def _require_numeric(over: Sequence[str], numeric: Collection[str], location: Lo
     for name in over:
         if name not in numeric:
             hint = suggestion(name, numeric)
-            raise location.error(f"'{name}' is no axis whose values are numbers. {hint}")
+            raise location.error(f"'{name}' is not an axis with numeric values. {hint}")
 
 
 def target_value(written: Expression, machine: Scope) -> float:
     written.require_names(machine)
     if not LEAST_VALUE <= (value := float(written.number(machine))) <= MOST_VALUE:
-        raise written.location.error(f"must be from {LEAST_VALUE:g} to {MOST_VALUE:g}.")
+        raise written.location.error(f"the value must be from {LEAST_VALUE:g} to {MOST_VALUE:g}.")
     return value

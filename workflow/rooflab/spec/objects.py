@@ -37,7 +37,7 @@ class Init:
     numbers: tuple[Expression, ...] = ()
     file: str | None = field(default=None, repr=False)
     parameter: str | None = None
-    """If the name of the file has `{parameter}` in it."""
+    """The parameter that the file's name uses, as `{parameter}`."""
     part: str | None = None
     """Which array of a sparse matrix this is. Its indices start at `base`."""
     base: int = 0
@@ -72,7 +72,7 @@ class Argument:
     init: Init | None = None
     region: tuple[Slice, ...] = ()
     imaginary: Expression | None = None
-    """Of a complex scalar, whose `value` is the real part."""
+    """The imaginary part of a complex scalar, whose `value` is the real part."""
     is_column: bool = False
 
     @property
@@ -116,7 +116,7 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Launch:
-    """Of a `__global__` function. `bounds` is the test by which a thread finds that it has work."""
+    """The launch of a `__global__` function. `bounds` is the kernel's own bounds check."""
 
     grid: tuple[Expression, ...]
     block: tuple[Expression, ...]
@@ -130,13 +130,13 @@ class Launch:
 
 @dataclass(frozen=True)
 class PythonOptions:
-    """Each is empty if it was not given."""
+    """The keys of a Python variant. Each is empty if it was not given."""
 
     module: str
     """The installed module that holds the function, in place of a source."""
     interpreter: str
     arrays: str
-    """The kind that the function takes: numpy, torch or jax."""
+    """The kind of array that the function takes: numpy, torch or jax."""
 
 
 @dataclass(frozen=True)
@@ -197,9 +197,9 @@ class Variant:
     accumulate: str | None
     tolerance: Tolerance | None
     folder: str
-    """Of the YAML file; relative paths in `extra_flags` start here."""
+    """The folder of the YAML file. Relative paths in `extra_flags` start here."""
     command: Command | None = None
-    """Of a whole program, whose `sources` are only watched for changes."""
+    """The command of a whole program. Its `sources` are only watched for changes."""
     device: str = ""
     """cpu, gpu, or empty if that is not known."""
     launch: Launch | None = None
@@ -210,11 +210,11 @@ class Variant:
     python: PythonOptions | None = None
     project: Project | None = None
     packages: tuple[str, ...] = ()
-    """As pkg-config names them."""
+    """The libraries to look up with pkg-config."""
     revision: Revision | None = None
-    """If its paths have been changed to lead to a git revision."""
+    """The git revision that its paths have been changed to lead into."""
     spellings: dict[str, str] = field(default_factory=dict)
-    """For folders of that revision, the names that a build of the working tree knows them by."""
+    """For each folder of that revision, the path that the folder has in the working tree."""
 
     @property
     def gives_outputs(self) -> bool:
@@ -268,10 +268,13 @@ class MeasurePolicy:
     threshold: float = 0.02
     """The smallest difference that is called faster or slower."""
     comparisons: int | None = 1
-    """How many comparisons share one allowance of false alarms. None stands for all of a run's,
-    until its plan has counted them."""
+    """How many comparisons share one false-alarm rate.
+
+    None stands for all of the run's comparisons, until the plan has counted them.
+    """
     is_uncertainty_given: bool = False
-    """If so, a point whose comparisons are settled goes on until its own time is that precise."""
+    """If so, a point is timed until its time is that precise, even if its comparisons are decided.
+    """
 
 
 @dataclass(frozen=True)
@@ -317,7 +320,7 @@ class Experiment:
     model: ModelKey | None = None
     git: GitKey = GitKey()
     revisions: dict[str, Revision] = field(default_factory=dict)
-    """By their values on the axis, in the order of the sweep. The working tree is not one."""
+    """The revisions by their values on the axis, in the sweep's order, without the working tree."""
 
     @property
     def names_revision(self) -> bool:
@@ -366,11 +369,11 @@ class Hardware:
 @dataclass(frozen=True)
 class Config:
     hardware: Hardware | None
-    """None for `local`."""
+    """The declared machine, or None for `local`."""
     probe: bool
     experiments: dict[str, Location]
     measure: dict[str, Expression]
     strict: bool
     fresh: bool
     yaml: str
-    """As it is in force, with overrides."""
+    """The config as YAML text, with the overrides applied."""

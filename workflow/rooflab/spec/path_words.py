@@ -29,7 +29,7 @@ def replace_paths(text: str, folder: str, change: Callable[[str], str]) -> str:
                 return option + change(name)
         if len(parts := _SEPARATORS.split(part)) > 1:
             return "".join(each if i % 2 else replaced(each) for i, each in enumerate(parts))
-        # A build may be about to make it, with the folders above it.
+        # The path may not exist yet, because a build is about to make it.
         return option + change(name) if name.startswith(("/", "../")) else part
 
     return replaced(text)
@@ -47,7 +47,7 @@ def paths_in(text: str, folder: str) -> list[Path]:
 
 
 def mentioned_paths(file: Path, relative_only: bool = False) -> list[Path]:
-    """What exists of the paths that a file spells out, as `#include "../../lib/sum.h"` does."""
+    """The existing paths that a file mentions, as `#include "../../lib/sum.h"` does."""
     found = _MENTIONED.findall(file.read_text(errors="replace"))
     names = {up or whole for up, whole in found if up or not relative_only}
     return [file.parent / name for name in sorted(names) if os.path.lexists(file.parent / name)]

@@ -18,7 +18,9 @@ def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
     if (repetitions := given.get("repetitions")) and repetitions.text != "adaptive":
         count = repetitions.whole(scope, least=1)
         if count > MAX_REPETITIONS:
-            raise repetitions.location.error(f"{count} is past the limit of {MAX_REPETITIONS}.")
+            raise repetitions.location.error(
+                f"{count} is more than the limit of {MAX_REPETITIONS} repetitions."
+            )
         policy = replace(policy, repetitions=count)
     if "uncertainty" in given:
         uncertainty = share(given["uncertainty"], scope)
@@ -47,24 +49,28 @@ def threshold_of(written: Expression, scope: Scope) -> float:
     value = share(written, scope)
     if value > _LARGEST_BARE_THRESHOLD and not written.text.endswith("%"):
         raise written.location.error(
-            f"{value:g} would mean {100 * value:g}%. Write {value:g}% or {100 * value:g}%."
+            f"without a percent sign, {value:g} would mean {100 * value:g}%. Write {value:g}% or "
+            f"{100 * value:g}%, whichever you mean."
         )
     return value
 
 
 def share(written: Expression, scope: Scope, whole: bool = False) -> float:
-    """`whole` allows 100%."""
+    """Reads a fraction or a percentage. With `whole`, 100% is allowed too."""
     try:
         number = replace(written, text=written.text.removesuffix("%")).number(scope)
     except RooflabError:
-        if set(written.text) & set(
-            "(*/+"
-        ):  # The fault is in a formula, and its message says where.
+        # The error of a formula has a more exact message of its own.
+        if set(written.text) & set("(*/+"):
             raise
         raise written.location.error(
-            f"'{shorten(written.text)}' is not a share. Write one such as 0.5% or 0.005."
+            f"'{shorten(written.text)}' is not a percentage or a fraction. Write one such as 0.5% "
+            "or 0.005."
         ) from None
     value = number / 100 if written.text.endswith("%") else number
     if not (0 < value < 1 or (whole and value == 1)):
-        raise written.location.error("must lie between 0 and 1. Write 0.02 or 2%.")
+        raise written.location.error(
+            "the value must lie between 0 and 1, or between 0% and 100%. Write one such as 0.02 "
+            "or 2%."
+        )
     return value

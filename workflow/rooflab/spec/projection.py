@@ -7,7 +7,7 @@ from rooflab.spec.objects import Hardware
 
 
 def projected_machines(workspace: Workspace, experiment: Node) -> tuple[Hardware, ...]:
-    """Their figures travel with the run, so its report can be made again without the files."""
+    """Their figures are stored with the run, so its report can be made again without the files."""
     paths = (
         workspace.find("machine", item.text, item.location)
         for item in experiment.get("project", []).as_list()

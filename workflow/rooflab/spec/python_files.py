@@ -20,18 +20,20 @@ def parse_python(variant: Node, function: Node) -> tuple[PythonOptions, str]:
     parts = [*module.split("."), *name.split(".")] if module else name.split(".")
     if not all(map(str.isidentifier, parts)) and (module or "call" not in variant):
         raise function.location.error(
-            f"'{function.text}' cannot name a function. Add 'function: NAME'."
+            f"'{function.text}' is not a valid function name. Add 'function: NAME'."
         )
     if "call" in variant:
         call = variant["call"]
         if "setup" in variant:
-            raise call.location.error("in Python, 'call' cannot have a 'setup'. Remove one.")
+            raise call.location.error(
+                "a Python variant cannot have both 'call' and 'setup'. Remove one."
+            )
         try:
             ast.parse(f"(\n{call.text}\n)", mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise call.location.error(
-                "this must be one Python expression, such as 'softmax(x, axis=1)'. Its value is "
-                "the output. Inside { }, put it in quotes."
+                "'call' must be one Python expression, such as 'softmax(x, axis=1)', whose value "
+                "is the output. If it stands inside { } in the YAML, put it in quotes."
             ) from None
     interpreter, arrays = (variant.get(key, "").text for key in ("python", "arrays"))
     return PythonOptions(module, interpreter, arrays), name

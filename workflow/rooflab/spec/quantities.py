@@ -9,7 +9,7 @@ from rooflab.spec.expression import Expression
 
 _QUANTITY = re.compile(r"(.*(?:[\d.)]|\S\s))\s*([^\W\d]+(?:/[^\W\d]+)?)")
 _MEANT = {"m": "min"}
-"""By its letters alone, the nearest unit would be another one."""
+"""The unit to suggest for a common mistake, where the nearest spelling would be a wrong one."""
 
 
 def quantity(written: Expression, dimension: Dimension, scope: Scope) -> float:

@@ -31,7 +31,7 @@ class Resources:
 
 
 def parse_resources(node: "Node") -> Resources:
-    """Numbers cannot follow the machine: they are asked for before there is one."""
+    """The values cannot use `cores` or cache sizes, because no machine has been allocated yet."""
     given = {key: Expression(child.text, child.location) for key, child in node.items()}
     return Resources(
         nodes=_count(given, "nodes"),
@@ -51,5 +51,5 @@ def _count(given: dict[str, Expression], key: str) -> int | None:
         return None
     least, most = _LEAST_AND_MOST[key]
     if (count := given[key].whole({}, least)) > most:
-        raise given[key].location.error(f"{count} is past the limit of {most}.")
+        raise given[key].location.error(f"{count} is more than the limit of {most}.")
     return count

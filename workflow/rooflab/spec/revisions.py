@@ -57,9 +57,11 @@ def with_revisions(workspace: Workspace, experiment: Experiment) -> Experiment:
     default = Axis(experiment.location, (Expression(WORKTREE, experiment.location),))
     axes = [block.get(REVISION, default) for block in blocks] or [default]
     for axis in (axis for axis in axes if axis.step or axis.times):
-        raise axis.location.error("write a range of revisions as git does: v1.0..main.")
+        raise axis.location.error(
+            "revisions cannot have 'from' and 'to'. Write a range as git does, such as v1.0..main."
+        )
     if base and _RANGE.fullmatch(base.text):
-        raise base.location.error("the baseline is one revision, and cannot be a range.")
+        raise base.location.error("the baseline must be one revision, and cannot be a range.")
     written = [*(value for axis in axes for value in axis.values), *filter(None, [base])]
     if not (named := [value for value in written if value.text != WORKTREE]):
         return replace(experiment, sweep=tuple(_with(b, default.values) for b in blocks or [{}]))
@@ -134,7 +136,9 @@ class CodeSource:
         if len(commits) > most:
             raise asked_at.error(f"the range has more than the limit of {most} commits.")
         if not all(commit.parents for commit in commits) and self.repository.is_shallow:
-            raise asked_at.error(f"{self.repository.top} has only a part of the range. {_SHALLOW}")
+            raise asked_at.error(
+                f"the repository {self.repository.top} has only a part of the range. {_SHALLOW}"
+            )
         return commits
 
     def hash_of(self, name: str, asked_at: Location) -> str:
@@ -149,7 +153,7 @@ class CodeSource:
         return Revision(name or commit.short, commit, str(top), root, str(folder), self._kept)
 
     def _choose(self, home: Repository | None, names: Sequence[str], at: Location) -> Repository:
-        """The workspace's own repository may hold only a wrapper around the code."""
+        """Picks the repository. The workspace's own may hold only a wrapper around the code."""
         if named := self._experiment.git.repository:
             chosen = Repository.holding(Path(named))
             assert chosen is not None
@@ -160,8 +164,8 @@ class CodeSource:
         found = list(dict.fromkeys(filter(None, map(Repository.holding, paths))))
         if not found:
             why = (
-                "the code is in no git repository. If it is reached in a way that the YAML does "
-                "not show, add 'git: {repository: FOLDER}'."
+                "the code is in no git repository. If it comes from a repository that the YAML "
+                "does not show, add 'git: {repository: FOLDER}' to the experiment."
             )
             raise NoSuchRevision(str(at.error(why)))
 
@@ -198,7 +202,7 @@ class CodeSource:
         return knowing[0] if len(knowing) == 1 else (varying or knowing)[0]
 
     def _reached(self, variant: Variant) -> Iterator[Path]:
-        """What its flags, words, imports and files name, beside its sources."""
+        """The paths that the variant's flags, command, imports and source files mention."""
         texts = [*variant.extra_flags, *variant.env.values()]
         texts += [v.text for b in self._experiment.sweep if "flags" in b for v in b["flags"].values]
         if command := variant.command:
@@ -219,9 +223,10 @@ class CodeSource:
                     yield Path(spec.origin)
 
     def _kept_files(self, workspace: Workspace) -> tuple[str, ...]:
-        """Those under `keep`, and a wrapper or Makefile that reaches the repository with `..`.
+        """The files under `keep`, and a wrapper or Makefile that reaches the repository with `..`.
 
-        A copy of such a file, at the same distance from the revision, reaches that instead.
+        Such a file is copied to the same place relative to the exported revision, so that its
+        relative paths lead into the revision.
         """
         top, results = self.repository.top, workspace.results.resolve()
         named = list(map(Path, self._experiment.git.keep))
@@ -271,7 +276,7 @@ def _is_linked(repository: Repository) -> bool:
 
 
 def _unknown(repository: Repository, name: str) -> str:
-    hint = "See 'git branch --all' and 'git tag' there."
+    hint = "To list its revisions, run 'git branch --all' and 'git tag' there."
     if repository.hash_of(f"origin/{name}"):
         hint = f"Did you mean 'origin/{name}'?"
     elif repository.is_shallow:

@@ -36,7 +36,7 @@ def require_workers(scaling: Scaling, points: Collection[Point], location: Locat
     for value in sorted(values, key=str):
         if not isinstance(value, int | float) or value < 1:
             raise here.error(
-                f"'{scaling.over}' is {value!r} at some point, which counts no workers. "
+                f"'{scaling.over}' has the value {value!r}, which cannot be a number of workers. "
                 "Name an axis whose values are numbers from 1 up."
             )
 

@@ -111,8 +111,9 @@ def scaling_advice(
     if not lines and len({point.variant for point in points}) == 1:
         others = ", ".join(axis for axis in varying if axis not in counts) or "both counts"
         return [
-            f"There is no scaling series, since the points differ in {others}. "
-            "Name the workers under 'scaling'. An import can set a column to 'ignore' in 'columns'."
+            f"There is no scaling series, since the points differ in {others}. Name the axis that "
+            f"counts the workers with 'scaling: {{over: AXIS}}'. In an import, you can also set a "
+            "column to 'ignore' under 'columns'."
         ]
     is_open = not (asked.mode or any(works) or any(_stated_mode(p.coordinates) for p in points))
     if (
@@ -121,8 +122,8 @@ def scaling_advice(
         and all(line.mode == "strong" and _gain(line.members, times) < 1.1 for line in lines)
     ):
         return [
-            "More workers do not shorten these times. If the problem grew with the workers, add "
-            "'scaling: {mode: weak}' to the experiment: the series are now read as strong."
+            "More workers do not shorten these times. rooflab reads them as strong scaling. If "
+            "the problem grew with the workers, add 'scaling: {mode: weak}' to the experiment."
         ]
     return []
 
@@ -205,10 +206,14 @@ class _Family:
         ]
 
     def lines(self) -> list[SeriesLine]:
-        return max(map(self._lines_of, self._sortings()), key=self._merit)
+        return max(map(self._lines_of, self._groupings()), key=self._score)
 
-    def _sortings(self) -> Iterator[list[list[int]]]:
-        """First with all else equal. Then axes may follow the workers, or a size be shared."""
+    def _groupings(self) -> Iterator[list[list[int]]]:
+        """Yields candidate groupings of the points.
+
+        In the first, all other axes are equal. In the later ones, axes may change with the workers,
+        or a size may be divided among them.
+        """
         yield self._groups(self._varying)
         # Without the work or a mode to go by, any two numbers could happen to be in proportion.
         is_guided = self._mode or self._has_work(list(self._at))
@@ -235,7 +240,7 @@ class _Family:
         modes = ((g, self._mode_of(g)) for g in groups if len(g) > 1 and self._rises(g))
         return [SeriesLine(self._over, mode, tuple(group)) for group, mode in modes if mode]
 
-    def _merit(self, lines: list[SeriesLine]) -> tuple[int, int]:
+    def _score(self, lines: list[SeriesLine]) -> tuple[int, int]:
         """How many pairs of points are in series that the work confirms, and in any series."""
         proven = [line for line in lines if self._mode_by_work(line.members) == line.mode]
         return _links(proven), _links(lines)
@@ -257,7 +262,10 @@ class _Family:
         return self._mode_by_parameters(group, moving)
 
     def _mode_by_parameters(self, group: list[int], moving: list[str]) -> str | None:
-        """Weak needs evidence that the problem grew, and strong that no size did. Else None."""
+        """Weak needs evidence that the problem grew, and strong that no size grew.
+
+        Otherwise it is None.
+        """
         counts, stated = self._values(group, self._over), _stated_mode(self._at[group[0]])
         falls = self._falls(group)
         moving = [axis for axis in moving if not self._counts_workers(group, axis)]
@@ -287,7 +295,10 @@ class _Family:
         return _gain(group, self._times) > min(1.5, math.sqrt(counts[-1] / counts[0]))
 
     def _counts_workers(self, group: list[int], axis: str) -> bool:
-        """`total_cores` does, and `nodes` if there are no more of them than CPUs."""
+        """Whether an axis counts workers too, as `total_cores` does.
+
+        `nodes` must not exceed the CPUs.
+        """
         cpus = [float(self._at[i]["threads"]) * float(self._at[i]["ranks"]) for i in group]
         rows = zip(self._values(group, axis), self._values(group, self._over), cpus, strict=True)
         are_few = all(value <= max(others) for value, *others in rows)

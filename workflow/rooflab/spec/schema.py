@@ -58,7 +58,8 @@ def _reject_split_expressions(node: Node) -> None:
         ):
             raise child.location.error(
                 f"YAML cut the expression after '{shorten(child.text)}' at its comma, and reads "
-                f'{len(children)} items here. Put the expression in quotes: ["min(n, m)", k].'
+                f'{len(children)} items here. Put the expression in quotes, as in ["min(n, m)", '
+                "k]."
             )
         _reject_split_expressions(child)
 
@@ -84,7 +85,9 @@ def _explain(error: ValidationError, root: Node) -> RooflabError:
             hint = suggestion(str(error.instance), map(str, expected))
             return node.location.error(f"{found} is not valid here. {hint}")
         case "minItems" | "minProperties" | "minLength" if expected == 1:
-            return node.location.error("is empty. Give at least one value.")
+            return node.location.error(
+                "the value is empty. Give at least one item, or remove the key."
+            )
         case _ if "title" in schema:
             return node.location.error(f"expected {schema['title']}, found {found}.")
     return node.location.error(f"{shorten(error.message, 200)}.")

@@ -36,8 +36,8 @@ def parse_search(experiment: Node, kernels: Collection[Kernel], axes: set[str]) 
     is_time = _WITH_UNIT.fullmatch(budget.text.strip()[:100])
     if budget.text.endswith(("%", "points")):
         raise budget.location.error(
-            f"'{shorten(budget.text)}' is no budget of a search. Write a bare number of points, "
-            "such as 100, or a time, such as 5 min."
+            f"'{shorten(budget.text)}' is not a valid budget for a search. Write a plain number "
+            "of points, such as 100, or a time, such as 5 min."
         )
     return SearchKey(
         points=None if is_time else budget.whole({}, least=1),
@@ -52,11 +52,12 @@ def _searchable(item: Node, kernels: Collection[Kernel], axes: set[str]) -> str:
     files = {a.init.parameter for kernel in kernels for a in kernel.arguments if a.init}
     if item.text in ("kernel", "revision", *files):
         raise item.location.error(
-            f"each value of '{item.text}' is another problem, so it cannot be searched."
+            f"'{item.text}' cannot be searched, because each of its values is a different "
+            "problem. Remove it from 'over'."
         )
     if item.text not in axes:
         raise item.location.error(
-            f"'{item.text}' is no parameter, tunable or built-in axis. "
+            f"'{item.text}' is not a parameter, a tunable or a built-in axis. "
             f"{suggestion(item.text, axes)}"
         )
     return item.text

@@ -44,8 +44,8 @@ def expand(experiment: Experiment, machine: Scope) -> list[Point]:
 
 def empty_sweep(experiment: Experiment) -> RooflabError:
     return experiment.location.error(
-        "the sweep is empty. See that each range runs from 'from' towards 'to', "
-        "and that the kernels have the variants named."
+        "the sweep is empty. Check that each range runs from 'from' towards 'to', and that the "
+        "kernels have the variants that the sweep names."
     )
 
 
@@ -157,9 +157,10 @@ class SweepBlock:
     def scopes(
         self, keys: Collection[str] | None = None, start: Scope | None = None
     ) -> Iterator[dict[str, Any]]:
-        """One scope a point, and an empty one where a range has no values, so that it counts.
+        """Yields the scope of each point.
 
-        With `keys`, only those axes get values. `start` must have all others that they use.
+        A range without values yields an empty scope, which counts towards the limit of points. With
+        `keys`, only those axes get values, and `start` must have all others that they use.
         """
         order = [key for key in self.order if keys is None or key in keys]
         pending: list[tuple[int, dict[str, Value]]] = [(0, dict(start or self._start))]
@@ -207,7 +208,8 @@ class SweepBlock:
         values = axes.number_values(key, self.axes[key], scope, key in self.tunables)
         if key == "ranks" and not self._may_have_ranks and set(values) - {1}:
             raise self.axes[key].location.error(
-                "a kernel runs as one rank. Use 'threads' instead, or a variant with a 'command'."
+                "a kernel runs as one rank, so 'ranks' must be 1. Sweep 'threads' instead, or "
+                "use a variant with a 'command'."
             )
         return list(dict.fromkeys(values))
 
@@ -215,8 +217,8 @@ class SweepBlock:
         for key in self._parameters:
             for tunable in self._uses[key] & set(self.tunables):
                 raise self.axes[key].location.error(
-                    f"the parameter '{key}' cannot follow the tunable '{tunable}', "
-                    "since a tunable must not change the answer."
+                    f"the parameter '{key}' cannot depend on the tunable '{tunable}', because a "
+                    "tunable must not change the result."
                 )
         graph = {
             key: sorted({"precision" if n == "itemsize" else n for n in used} & self.axes.keys())
@@ -232,5 +234,6 @@ class SweepBlock:
         except graphlib.CycleError as error:
             cycle = error.args[1]
             raise self.axes[cycle[0]].location.error(
-                f"these are computed from each other: {' from '.join(cycle)}. Give one a number."
+                f"these axes are computed from each other: {' from '.join(cycle)}. Give one of "
+                "them a number."
             ) from None

@@ -42,4 +42,7 @@ def words(text: str, location: Location) -> tuple[str, ...]:
     try:
         return tuple(shlex.split(text))
     except ValueError as error:
-        raise location.error(f"cannot split these options: {error}.") from None
+        raise location.error(
+            f"these options cannot be split into words: {error}. Check their quotes and "
+            "backslashes."
+        ) from None

@@ -30,8 +30,8 @@ class Word:
             return [found for _, found in _parts(self.text) if found]
         except ValueError:
             raise self.location.error(
-                f"the braces in '{shorten(self.text)}' hold no name or expression. "
-                "For a brace itself, write two: {{ or }}."
+                f"the braces in '{shorten(self.text)}' hold no name or expression. To write a "
+                f"literal brace, double it: {{{{ or }}}}."
             ) from None
 
     def is_known_in(self, scope: Scope) -> bool:
