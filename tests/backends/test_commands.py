@@ -107,7 +107,7 @@ def test_each_failure_costs_its_own_point(lab):
         "zero": (["echo", "{1 / (n - 3)}"], "crashed", "zero"),
         "mute": ({"command": ["echo", "hi"], "metrics": TIME}, "crashed", "It printed: hi"),
         "instant": ({"command": ["echo", "took 0.00"], "metrics": TIME}, "crashed", "more digits"),
-        "no number": ({"command": ["echo", "took nan"], "metrics": TIME}, "crashed", "no time"),
+        "no number": ({"command": ["echo", "took nan"], "metrics": TIME}, "crashed", "not a time"),
         "broken": ({"command": ["true"], "build": shell("echo no; false")}, "build_failed", "no"),
         "idle": ({"command": ["./solver"], "build": ["true"]}, "build_failed", "no program"),
         "toolless": ({"command": ["true"], "build": ["no-such-cc"]}, "skipped", "no-such-cc"),

@@ -80,4 +80,4 @@ def test_without_mpi_every_point_is_skipped(lab, monkeypatch, name):
     )
     summary = lab.run(name)
     assert set(summary.status) == {"skipped"}
-    assert set(summary.message) == {"there is no program 'mpirun'. Install it, or put it on PATH."}
+    assert set(summary.message) == {"There is no program 'mpirun'. Install it, or put it on PATH."}

@@ -119,7 +119,7 @@ def imaginary(x): return 2 * x + 1j
 def greedy(x, a, b, c): ...
 """
     expected = {
-        "short": "'y' with the shape [99], and the YAML file declares [100]",
+        "short": "'y' with the shape [99], but the YAML file declares [100]",
         "scalar": "'y' with the shape []",
         "pair": "returned 2 values, and the outputs that it must return are (y)",
         "nothing": "returned nothing",

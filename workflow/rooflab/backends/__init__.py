@@ -1,1 +1,1 @@
-"""Build and run one variant. No other package knows a language."""
+"""Building and running one variant. No other package knows the variant's language."""

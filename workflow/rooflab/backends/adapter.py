@@ -384,7 +384,7 @@ class FortranAdapter(Adapter):
         )
 
     def _interface(self) -> list[str]:
-        """Of a procedure outside a module. Its dummies are declared as the source has them."""
+        """The interface of a procedure outside a module, with its dummies as in the source."""
         signature, result = self._call.signature, self._call.signature.result
         word = "subroutine" if result.form == "void" else "function"
         names = ", ".join(each.name for each in signature.parameters)
@@ -408,7 +408,11 @@ def fortran_statements(slots: Sequence[Declared]) -> BoundCall:
     pairs, result = [], None
     for slot in slots:
         if not (spelling := ELEMENTS[_signed(slot)].fortran):
-            raise PointFailure("build_failed", f"Fortran has no {slot.type}, as '{slot.name}' is.")
+            raise PointFailure(
+                "build_failed",
+                f"Fortran has no type for '{slot.name}', which is {slot.type}. Declare another "
+                "type.",
+            )
         form = "assumed_shape" if slot.is_array else "value"
         taken = Parameter(slot.name, slot.name, form, _signed(slot), ("",) * slot.rank, spelling)
         if slot.name == RETURN:
@@ -425,5 +429,5 @@ def _signed(slot: Declared) -> str:
 
 
 def _text(taken: Parameter) -> str:
-    """As a string of C."""
+    """The parameter's declaration, as a C string literal."""
     return json.dumps(taken.text)

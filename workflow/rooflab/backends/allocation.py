@@ -23,7 +23,7 @@ def remember() -> None:
 def launcher_environment(ranks: int, threads: int, cores: int) -> dict[str, str]:
     """Ranks fill the cores of one node, and then those of the next, as the roofs assume.
 
-    Only when all cores of the job are taken do ranks share them, evenly over the nodes.
+    If there are more ranks than the job has cores, they are spread evenly over the nodes.
     """
     job: dict[str, str] = json.loads(os.environ.get(_KEPT, "{}"))
     if not job:

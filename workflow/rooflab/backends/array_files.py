@@ -21,7 +21,7 @@ _TRUTHS = {"true": "1", "t": "1", "false": "0", "f": "0"}
 
 
 def as_word(value: NDArray[Any], slot: Slot) -> int | float | str:
-    """A scalar on a command line. C++ streams and Fortran both read a complex number so."""
+    """A scalar for a command line. A complex one is `(re,im)`, which C++ and Fortran both read."""
     return "({},{})".format(*value.tolist()) if slot.is_complex else value.item()
 
 
@@ -44,18 +44,23 @@ def read_array(path: Path, form: str, slot: Slot) -> NDArray[Any]:
     """Raises `PointFailure` unless the file holds this array, and nothing more."""
     name, type_name = slot.name, slot.declared_type
     if not path.is_file():
-        raise PointFailure("wrong", f"wrote no file for {name}, at the path that it was given.")
+        raise PointFailure(
+            "wrong", f"The program wrote no file for {name} at the path that it was given."
+        )
     if form == "" and (size := path.stat().st_size) != slot.nbytes:
         raise PointFailure(
             "wrong",
-            f"wrote {size} bytes for {name}, where {slot.nbytes // TYPES[type_name].itemsize} "
-            f"values of {type_name} take {slot.nbytes}. "
-            f'If the file is text, name it "{{{name}:text}}".',
+            f"The program wrote {size} bytes for {name}, but "
+            f"{slot.nbytes // TYPES[type_name].itemsize} values of {type_name} take "
+            f'{slot.nbytes}. If the file is text, name it "{{{name}:text}}".',
         )
     try:
         values = _read(path, form, slot)
     except (ValueError, EOFError, TypeError, OverflowError) as error:
-        why = f"wrote a file for {name} that is not {form} with {type_name} values: {error}"
+        why = (
+            f"The program wrote a file for {name} that is not {form} with {type_name} values: "
+            f"{error}"
+        )
         raise PointFailure("wrong", why) from None
     if values.size != slot.size:
         raise _wrong_shape(values, slot, slot.shape)
@@ -63,7 +68,9 @@ def read_array(path: Path, form: str, slot: Slot) -> NDArray[Any]:
 
 
 def _wrong_shape(values: NDArray[Any], slot: Slot, shape: tuple[int, ...]) -> PointFailure:
-    why = f"wrote {list(values.shape)} values for {slot.name}, not {list(shape or (1,))}."
+    why = (
+        f"The program wrote {list(values.shape)} values for {slot.name}, not {list(shape or (1,))}."
+    )
     return PointFailure("wrong", why)
 
 

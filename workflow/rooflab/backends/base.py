@@ -28,13 +28,13 @@ class Recipe:
     flags: str | None
     tunables: dict[str, Value]
     is_reference: bool = False
-    """If so, it is built without fast-math."""
+    """Whether it is built to be the reference, and so without fast-math."""
     inspection: str | None = None
     """`lines` adds source lines and the vectorizer's remarks."""
 
     @property
     def name(self) -> str:
-        """Tells the recipes of one experiment apart."""
+        """A digest that is different for each recipe of an experiment."""
         built_with = self.precision, self.compiler, self.flags, self.tunables
         tree = [self.variant.revision.folder] if self.variant.revision else []
         return digest(self.kernel.name, self.variant.name, self.is_reference, built_with, *tree)
@@ -52,7 +52,7 @@ class Product:
     used_to_run: tuple[str, ...] = ()
     """Files that the program reads anew in every process."""
     folder: str = ""
-    """What a command knows as `{build}`."""
+    """The folder that `{build}` stands for in a command."""
     obstacle: str = ""
     """Why it cannot run here, so that its points are skipped."""
     resources: tuple[KernelUsage, ...] = ()
@@ -96,7 +96,7 @@ class Backend(ABC):
 
     @abstractmethod
     def identify(self, recipe: Recipe) -> object:
-        """Plain values for whatever could change the product, beside the recipe and its files."""
+        """Plain values for whatever could change the product, besides the recipe and its files."""
 
     @abstractmethod
     def build(self, recipe: Recipe, folder: Path, runtime: Runtime) -> Product:
@@ -106,16 +106,17 @@ class Backend(ABC):
         """Raise `RooflabError` for a fault of the input, before anything is built."""
         if recipe.variant.device == "gpu" and point.cache == "cold":
             raise recipe.kernel.location.error(
-                f"the GPU's L2 is emptied for .cu variants only, and '{point.variant}' is none. "
-                "Sweep 'cache: cold' in a block without it."
+                "'cache: cold' can empty the GPU's L2 for .cu variants only, and "
+                f"'{point.variant}' is not one. Sweep 'cache: cold' in a block without this "
+                "variant."
             )
 
     def follows_precision(self, recipe: Recipe) -> bool:
-        """Whether the variant can be built in another precision too, beside this build."""
+        """Whether the variant can also be built in another precision, next to this build."""
         return True
 
     def identify_run(self, recipe: Recipe, point: Point, scope: Scope) -> object:
-        """Plain values for whatever could change a run, beside the build and the inputs."""
+        """Plain values for whatever could change a run, besides the build and the inputs."""
         return None
 
     def runner(self, recipe: Recipe, product: Product, at: Placement) -> "Runner":

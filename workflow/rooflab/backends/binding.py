@@ -29,7 +29,10 @@ class Declared:
     """scalar, in, out, inout or scratch."""
     rank: int = 0
     is_size: bool = False
-    """An integer that shapes are made of, which a function that takes containers need not take."""
+    """Whether it is an integer used in shapes.
+
+    A function that takes containers may leave it out.
+    """
     is_column: bool = False
     """Whether the first axis is the fastest in memory."""
 
@@ -81,7 +84,7 @@ def declarations(kernel: Kernel, precision: str) -> list[Declared]:
 def bind(slots: Sequence[Declared], overloads: Sequence[Signature], takes_state: bool) -> BoundCall:
     """The way to call that fits best. If there is none, the failure shows both signatures."""
     attempts = [call for each in overloads for call in _attempts(slots, each, takes_state)]
-    attempts.sort(key=lambda call: (len(_faults(call, slots)), _looseness(call)))
+    attempts.sort(key=lambda call: (len(_faults(call, slots)), _preference(call)))
     fitting = [call for call in attempts if not _faults(call, slots)]
     if not fitting:
         nearest = {id(call.signature): call for call in reversed(attempts)}
@@ -93,13 +96,13 @@ def bind(slots: Sequence[Declared], overloads: Sequence[Signature], takes_state:
         )
     best, *others = fitting
     for other in others:
-        if _looseness(other) == _looseness(best) and other.signature is best.signature:
+        if _preference(other) == _preference(best) and other.signature is best.signature:
             raise PointFailure(
                 "build_failed",
-                f"It is not clear which of the declared sizes {best.signature.text} takes. "
-                f"Give them the names that the function gives them, or use 'call:'.",
+                f"It is not clear which of the declared sizes {best.signature.text} takes. Give "
+                "them the same names as in the function, or use 'call:'.",
             )
-        if _looseness(other) == _looseness(best):
+        if _preference(other) == _preference(best):
             raise PointFailure(
                 "build_failed",
                 f"The arguments fit both {best.signature.text} and {other.signature.text}. "
@@ -142,8 +145,8 @@ def _attempts(
 _MISSING = Parameter("", "(nothing)", "void")
 
 
-def _looseness(call: BoundCall) -> tuple[int, ...]:
-    """Of two ways to call that both fit, the one with the lower value is taken."""
+def _preference(call: BoundCall) -> tuple[int, ...]:
+    """Ranks the ways to call that fit. The one with the lowest value is taken."""
     return (
         -sum(slot.name.lower() == each.name.lower() for slot, each in call.pairs if slot.is_size),
         -sum(not slot.is_size for slot, _ in call.pairs) - (call.result is not None),
@@ -173,7 +176,7 @@ def _rows(call: BoundCall, slots: Sequence[Declared]) -> Iterator[tuple[str, str
     paired = dict(call.pairs)
     for slot in slots:
         if slot in paired:
-            yield _in_yaml(slot), paired[slot].text, _misfit(slot, paired[slot])
+            yield _in_yaml(slot), paired[slot].text, _mismatch(slot, paired[slot])
         elif slot.is_size:
             yield _in_yaml(slot), "(known from the arrays)", ""
     for each in signature.parameters[call.takes_state + len(call.pairs) :]:
@@ -181,7 +184,7 @@ def _rows(call: BoundCall, slots: Sequence[Declared]) -> Iterator[tuple[str, str
             yield "(nothing)", each.text, f"Nothing is declared for '{each.text}'."
     returned = f"returns {signature.result.text}"
     if call.result:
-        yield _in_yaml(call.result), returned, _result_misfit(call.result, signature.result)
+        yield _in_yaml(call.result), returned, _result_mismatch(call.result, signature.result)
 
 
 def _in_yaml(slot: Declared) -> str:
@@ -191,28 +194,30 @@ def _in_yaml(slot: Declared) -> str:
     return f"{slot.name}: {slot.type}{axes}"
 
 
-def _misfit(slot: Declared, taken: Parameter) -> str:
+def _mismatch(slot: Declared, taken: Parameter) -> str:
     name = f"'{slot.name}'"
     if taken is _MISSING:
         return f"The function has no parameter for {name}."
     if taken.form == "other":
         return f"rooflab cannot make '{taken.text}' from {name}. {_USE_CALL}"
     if not slot.is_array:
-        return _scalar_misfit(slot, taken)
+        return _scalar_mismatch(slot, taken)
     if taken.form == "value":
         return f"{name} is an array, but the function takes one number."
     if taken.is_copy and taken.form != "deduced" and slot.intent in ("out", "inout"):
-        return f"The function takes a copy of {name}, so it cannot be an output. Make it 'in'."
+        return (
+            f"The function takes a copy of {name}, so it cannot be an output. Give it 'intent: in'."
+        )
     if slot.rank < taken.depth:
-        return f"The function takes {name} with {taken.depth} axes. Give its shape as many."
+        return f"The function takes {name} with {taken.depth} axes. Give its 'shape' that many."
     is_exact = taken.form in ("assumed_shape", "allocatable") or taken.is_eigen
     most = len(taken.extents) or 2
     if is_exact and most > 1 and slot.rank != most and not (taken.is_eigen and slot.rank == 1):
-        return f"The function takes {name} with {most} axes. Give its shape as many."
-    return _element_misfit(slot, taken)
+        return f"The function takes {name} with {most} axes. Give its 'shape' that many."
+    return _element_mismatch(slot, taken)
 
 
-def _scalar_misfit(slot: Declared, taken: Parameter) -> str:
+def _scalar_mismatch(slot: Declared, taken: Parameter) -> str:
     is_read_only = taken.intent == "in" or taken.is_copy or taken.form == "value"
     # A Fortran dummy is a reference whether it is written or not.
     is_fortran_input = "::" in taken.text.split(" ") and taken.intent != "out"
@@ -222,15 +227,15 @@ def _scalar_misfit(slot: Declared, taken: Parameter) -> str:
         return f"The function can write to '{slot.name}'. Give it a 'shape', such as [1]."
     if taken.element and _holds(taken.element, slot.element):
         return ""
-    return _element_misfit(slot, taken)
+    return _element_mismatch(slot, taken)
 
 
 def _holds(wide: str, narrow: str) -> bool:
-    """Between integers it is the value that must fit, which is known only when the program runs."""
+    """Any integer type fits any other here. The value is checked when the program runs."""
     return narrow in ELEMENTS[wide].holds or bool(ELEMENTS[wide].limits and ELEMENTS[narrow].limits)
 
 
-def _element_misfit(slot: Declared, taken: Parameter) -> str:
+def _element_mismatch(slot: Declared, taken: Parameter) -> str:
     is_char = {slot.element, taken.element} == {"int8", "uint8"} and "signed" not in taken.spelling
     # Fortran has no unsigned types, and takes those of C as its integers of the same width.
     is_char |= slot.element == f"u{taken.element}" and taken.spelling.startswith("integer(")
@@ -243,15 +248,15 @@ def _element_misfit(slot: Declared, taken: Parameter) -> str:
     return f"'{slot.name}' is {slot.type} here, but {theirs} in the function."
 
 
-def _result_misfit(slot: Declared, returned: Parameter) -> str:
+def _result_mismatch(slot: Declared, returned: Parameter) -> str:
     if returned.form == "void":
         return "The function returns nothing. Remove 'returns'."
     if returned.form == "deduced":
         return ""
     if slot.is_array and returned.form in ("fixed", "owner", "allocatable"):
-        return _misfit(slot, replace(returned, is_copy=False))
+        return _mismatch(slot, replace(returned, is_copy=False))
     if slot.is_array and returned.form == "pointer" and "*" not in returned.spelling:
-        return _element_misfit(slot, returned)
+        return _element_mismatch(slot, returned)
     if not slot.is_array and returned.extents:
         return "The function returns an array. Declare it as the last argument, with 'intent: out'."
     if slot.is_array or returned.form not in ("value", "reference"):
@@ -259,7 +264,7 @@ def _result_misfit(slot: Declared, returned: Parameter) -> str:
     ours, theirs = ELEMENTS[slot.element], ELEMENTS.get(returned.element)
     if ours.limits and theirs and theirs.limits and theirs.limits[1] <= 2 * ours.limits[1] + 1:
         return ""
-    return _element_misfit(slot, returned)
+    return _element_mismatch(slot, returned)
 
 
 def _side_by_side(call: BoundCall, slots: Sequence[Declared]) -> str:

@@ -29,7 +29,7 @@ _traced: dict[str | None, Kept[Product]] = {}
 
 @dataclass(frozen=True)
 class Build:
-    """`identity` changes with all that could change the program, and not with where it lies."""
+    """`identity` changes with all that could change the program, but not with its path."""
 
     identity: str
     product: Product | None
@@ -38,7 +38,10 @@ class Build:
     """The digest of each of the user's code files that the program reads in every process."""
     dependencies: Dependencies
     contents: str = ""
-    """Of the files that went into it. It is equal for revisions that did not change those."""
+    """A digest of the files that went into it.
+
+    It is equal for revisions that did not change them.
+    """
     uses_revision: bool = False
 
 
@@ -63,7 +66,7 @@ def recipe_key(recipe: Recipe, machine_identity: str) -> str:
 
 
 def obtain_build(recipe: Recipe, machine_identity: str, work: Path, runtime: Runtime) -> Build:
-    """A failed build is not kept: what it lacked may have been installed since."""
+    """A failed build is not kept, because a missing library may be installed later."""
     key = recipe_key(recipe, machine_identity)
     if why := missing_source(recipe.variant):
         return Build(key, None, Failure("build_failed", why), {}, {})

@@ -22,7 +22,7 @@ class Census:
         self._ancestor, self._last = psutil.Process(ancestor), time.monotonic()
         self._ranks: set[str] = set()
         self._milliseconds: Counter[int] = Counter()
-        """By the number of busy CPUs."""
+        """For each number of busy CPUs, how long that many were busy."""
         self.last_busy = time.monotonic()
 
     def look(self) -> None:
@@ -48,12 +48,12 @@ class Census:
         return max(1, len(self._ranks))
 
     def threads(self, cpus_busy: float) -> int:
-        """Of each rank. `cpus_busy` is the run's CPU time over its wall time."""
+        """The threads of each rank. `cpus_busy` is the run's CPU time over its wall time."""
         return max(1, math.ceil(cpus_used(self._milliseconds, cpus_busy) / self.ranks))
 
 
 def cpus_used(time_by_cpus: Counter[int], cpus_busy: float) -> int:
-    """A short run may end between two looks, but it cannot have used fewer than it kept busy."""
+    """A short run may end before it is sampled, so its CPU time gives a lower bound."""
     so_far, seen = 0, 1
     for seen in sorted(time_by_cpus, reverse=True):
         so_far += time_by_cpus[seen]

@@ -32,7 +32,7 @@ class CommandBackend(Backend):
     is_program = True
 
     def identify(self, recipe: Recipe) -> object:
-        """The same before and after the build, whose own products it leaves out."""
+        """The values are the same before and after the build, since they omit its products."""
         command, folder = _command(recipe), recipe.variant.folder
         scope = build_scope(recipe, BUILD_FOLDER)
         build, words = (_known_words(each, scope) for each in (command.build, command.words))
@@ -43,7 +43,7 @@ class CommandBackend(Backend):
             [word for word in words if word is words[0] or "/" in word or _is_source(word)],
             [tool and _program_digest(tool, Path(tool).stat().st_mtime_ns) for tool in tools],
             None if build else contents_digest(_code_among(words, folder)),
-            os.geteuid() == 0,  # Open MPI serves one and not the other.
+            os.geteuid() == 0,  # Open MPI refuses to run as root.
         )
 
     def build(self, recipe: Recipe, folder: Path, runtime: Runtime) -> Product:
@@ -104,7 +104,7 @@ class CommandBackend(Backend):
 
 
 def build_scope(recipe: Recipe, folder: str) -> dict[str, Value]:
-    """What is known of the words when a build is made."""
+    """The values that a command's words can use when it is built."""
     scope: dict[str, Value] = {
         BUILD_FOLDER: folder,
         "precision": recipe.precision,
@@ -139,10 +139,13 @@ def _require_program(name: str, folder: str, status: str) -> str:
     elif " " in name and "/" not in name.partition(" ")[2]:
         hint = "Give each word of the command as an item of the list."
     elif "/" in name:
-        hint = "A path starts at the folder of the YAML file. Make the program with 'build'."
+        hint = (
+            "A path is relative to the folder of the YAML file. To make the program, add a "
+            "'build' command."
+        )
     else:
         hint = "Install it, or put it on PATH."
-    raise PointFailure(status, f"there is no program '{name}'. {hint}")
+    raise PointFailure(status, f"There is no program '{name}'. {hint}")
 
 
 def _code_among(words: Iterable[str], folder: str) -> list[str]:

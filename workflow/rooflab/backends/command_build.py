@@ -20,7 +20,7 @@ _LIMITS = process.Limits(seconds=600, bytes=2**62)
 _COMPILED = (b"\x7fELF", b"!<arch>", b"!<thin>", b"BC\xc0\xde")
 _INTERMEDIATE = (".o", ".a", ".d", ".mod", ".gch", ".pch")
 LONG_AGO = 10**9
-"""A second after 1970 began, in nanoseconds. To make, a time of 0 means a missing file."""
+"""One second after 1970 began, in nanoseconds. For make, a time of 0 means a missing file."""
 
 
 def run_build(
@@ -32,7 +32,7 @@ def run_build(
         folder = folder.with_name(digest(words, env, home, str(runtime.folder)))
 
     def build(trace: Trace) -> dict[str, str]:
-        with _turn(runtime):
+        with _build_lock(runtime):
             _build_anew(words, env, home, program, trace)
             return _copy_products(trace, program, folder)
 
@@ -51,7 +51,9 @@ def run_tool(
     with process.ProcessSupervisor(runtime) as supervisor:
         finished = supervisor.run(words, _LIMITS, {**os.environ, **env}, home, log=log)
     if finished.ending == "timeout":
-        raise PointFailure("build_failed", f"building took over {_LIMITS.seconds} s.")
+        raise PointFailure(
+            "build_failed", f"The build took longer than the limit of {_LIMITS.seconds} s."
+        )
     if not finished.succeeded:
         process.require_disk_space(finished.output, home)
         why = finished.output.strip() or f"{Path(words[0]).name} failed, and printed nothing."
@@ -60,13 +62,13 @@ def run_tool(
 
 @contextmanager
 def in_place(placed: Mapping[str, str], runtime: Runtime) -> Iterator[None]:
-    """Inside, the files are as this build left them, whichever build has run since.
+    """Within this context, the files are as this build left them, even if another build has run.
 
-    A text that no build of ours wrote is somebody's edit, and is never overwritten.
+    A text file that none of our builds wrote is a user's edit, and is never overwritten.
     """
     here = runtime.surroundings
     programs = [path for path, copy in placed.items() if is_compiled(copy)]
-    with _turn(runtime):
+    with _build_lock(runtime):
         for path, copy in placed.items():
             if here.content(path) != here.content(copy) and (
                 path in programs or here.state(here.key("product", path)) == MISSING
@@ -78,12 +80,12 @@ def in_place(placed: Mapping[str, str], runtime: Runtime) -> Iterator[None]:
             if here.content(path) != here.content(placed[path]):
                 raise PointFailure(
                     "crashed",
-                    f"another job rebuilt {path} while it ran. Put the program into the folder "
-                    '"{build}", which each build has to itself.',
+                    f"Another job rebuilt {path} while it was running. Write the program into the "
+                    f'folder "{{build}}", which is different for each build.',
                 )
 
 
-def _turn(runtime: Runtime) -> AbstractContextManager[bool]:
+def _build_lock(runtime: Runtime) -> AbstractContextManager[bool]:
     """Two runs of make in one folder would spoil each other's files."""
     return locked(runtime.folder.parents[1] / "commands.lock")
 
@@ -91,10 +93,11 @@ def _turn(runtime: Runtime) -> AbstractContextManager[bool]:
 def _build_anew(
     words: list[str], env: dict[str, str], home: str, program: str, trace: Trace
 ) -> None:
-    """Make knows nothing of other flags, or of a header that its rules do not name.
+    """Runs the build, and makes sure that it reuses no stale product.
 
-    So if the build has accepted the products of an earlier one, it runs again with those looking
-    old. If it asks only whether a file of ours exists, it runs once more without that file.
+    Make does not notice other flags, or a header that its rules do not name. So if the build has
+    accepted the products of an earlier one, it runs again with their time stamps set back. If it
+    asks only whether such a file exists, it runs once more without that file.
     """
     run_tool(words, env, home, trace.runtime)
     if not (accepted := _accepted_products(trace, program) | _unseen(trace, program, home)):
@@ -127,7 +130,7 @@ def _build_anew(
 def _accepted_products(trace: Trace, program: str) -> set[str]:
     """Files that some build has made, and that this one has looked at and left as they were."""
     here, uses = trace.runtime.surroundings, trace.own_uses()
-    folders = tuple(f"{folder}/" for folder in trace.said("E"))
+    folders = tuple(f"{folder}/" for folder in trace.logged("E"))
     tools = {use.path for use in uses if use.letter == "x"}
     seen = {use.path for use in uses if use.letter == "s" and stat.S_ISREG(use.stamp[0])}
     return {
@@ -141,7 +144,7 @@ def _accepted_products(trace: Trace, program: str) -> set[str]:
 
 def _unseen(trace: Trace, program: str, home: str) -> set[str]:
     """What a build may have accepted, if it could not be observed."""
-    if not trace.said("!"):
+    if not trace.logged("!"):
         return set()
     files = (program, *map(str, Path(home).rglob("*.o")))
     return {f for f in files if is_compiled(f) and not f.startswith(trace.runtime.own_folders)}
@@ -151,7 +154,7 @@ def _copy_products(trace: Trace, program: str, folder: Path) -> dict[str, str]:
     here, uses, written = trace.runtime.surroundings, trace.own_uses(), trace.written()
     made = {use.path for use in uses if use.letter in "wu"} & written
     made |= {use.path for use in uses if use.letter == "a" and _is_program(use.path)}
-    made |= {program} if trace.said("!") and is_compiled(program) else set()
+    made |= {program} if trace.logged("!") and is_compiled(program) else set()
     made = {p for p in made if stat.S_ISREG(stamp_of(p)[0]) and not p.startswith(f"{folder}/")}
     here.note_outputs((path, here.content(path)) for path in made)
     placed = {}

@@ -20,11 +20,11 @@ from rooflab.spec.command import Command
 from rooflab.spec.words import fill
 from rooflab.store.timings import Sample, Schedule
 
-_PATIENCE = 10
+_OPTIONAL_TIME_FACTOR = 10
 _REPEATS = 3
 _START_SECONDS = 2e-4
 """About what starting and reaping a process adds to its wall time."""
-_MOST_PAIRS, _EVEN = 4, 1.15
+_MOST_PAIRS, _SAME_TIME_RATIO = 4, 1.15
 # What Open MPI prints when it will not start a program here, which is no fault of the program's.
 _REFUSALS = {
     "has detected an attempt to run as root": "Open MPI does not run as root. Use an ordinary "
@@ -39,7 +39,7 @@ class CommandRunner(Runner):
     command: Command
     scope: Scope
     folder: Path
-    """For the files of arrays. It exists only while the program runs."""
+    """The folder for the arrays' files. It exists only while the program runs."""
 
     keeps_state: ClassVar[bool] = False
 
@@ -54,11 +54,11 @@ class CommandRunner(Runner):
         for number, mark in steps:
             if mark is Mark.REQUIRED:
                 found.append([self._call(data, number)])
-                patience = _PATIENCE * (time.monotonic() - start) + 2
+                timeout = _OPTIONAL_TIME_FACTOR * (time.monotonic() - start) + 2
             elif mark is Mark.REPEATED:
                 found.append([self._call(data, number) for _ in range(_REPEATS)])
             elif mark is Mark.OPTIONAL:
-                limits = replace(self.limits, seconds=min(self.limits.seconds, patience))
+                limits = replace(self.limits, seconds=min(self.limits.seconds, timeout))
                 try:
                     found.append([replace(self, limits=limits)._call(data, number)])
                 except PointFailure:
@@ -74,13 +74,16 @@ class CommandRunner(Runner):
     def pilot(
         self, workload: Workload, cache: str, renewed: tuple[str, ...], verifier: Verifier
     ) -> Pilot:
-        """A program may keep its answers on disk. One pair of even runs shows that it does not."""
+        """Tests whether the program caches its results on disk.
+
+        It does not if a run on new inputs and a repetition of that run take about the same time.
+        """
         ratios: list[float] = []
         is_given = any(s.is_input and s.name in self.command.files for s in workload.layout)
         while is_given and len(ratios) < _MOST_PAIRS and (inputs := workload.draw()):
             new, repeated = (self._run_program(workload, inputs)[0].seconds for _ in range(2))
             ratios.append(new / repeated)
-            if ratios[-1] < _EVEN:
+            if ratios[-1] < _SAME_TIME_RATIO:
                 return Pilot(Schedule())
         if not ratios:
             return Pilot(Schedule())
@@ -168,7 +171,10 @@ class CommandRunner(Runner):
 
     @contextlib.contextmanager
     def _files(self) -> Iterator[dict[str, Path]]:
-        """They have names, and lie in the workspace, since ranks on other nodes may open them."""
+        """The arrays' files.
+
+        They lie in the workspace, since ranks on other nodes may open them.
+        """
         if self.command.files:
             shutil.rmtree(self.folder, ignore_errors=True)  # A killed run leaves them.
             self.folder.mkdir(parents=True)

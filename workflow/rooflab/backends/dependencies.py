@@ -1,4 +1,4 @@
-"""What a build or a run took from its surroundings, and whether all of that is still the same."""
+"""The files and variables that a build or a run used, and whether they are still the same."""
 
 import os
 import re
@@ -234,11 +234,11 @@ class Surroundings:
         return digest([(name, self._variable(name)) for name in names]) if names else MISSING
 
     def _product(self, path: str) -> str:
-        """Variants may take turns in a file that they all build. Only a stranger's edit counts."""
+        """Several variants may build the same file, so only an edit by somebody else counts."""
         return MISSING if not stamp_of(path)[0] or self.is_as_built(path) else "edited"
 
     def _rewritten(self, path: str) -> str:
-        """By its content if need be, since copying a workspace changes every time stamp."""
+        """Falls back on the content, because copying a workspace changes every time stamp."""
         version = version_of(stamp_of(path))
         return self.origin(path, version) or self.origin(path, self.content(path)) or version
 

@@ -73,7 +73,7 @@ def kernel_environment(threads: int, cpus: Sequence[int], own: Mapping[str, str]
 def command_environment(
     threads: int, ranks: int, cpus: Sequence[int], own: Mapping[str, str]
 ) -> dict[str, str]:
-    """Ranks get no list of places from us, since they would all crowd on its first."""
+    """MPI ranks get no OMP_PLACES from us, since all would then run on its first place."""
     env = kernel_environment(threads, cpus, own)
     unwanted = {"OMP_PLACES", "OMP_PROC_BIND"} - os.environ.keys() if ranks > 1 else ()
     return {name: value for name, value in env.items() if name not in unwanted}

@@ -79,8 +79,8 @@ class FileJournal:
             if why := self._before[path].failure or after[path].failure:
                 raise RooflabError(
                     f"the program has run once, and has changed {path}. To run it again on the "
-                    f"same files, rooflab needs a copy in {self._folder.parent}, which failed: "
-                    f"{why}. Choose another --out, or let the program write less."
+                    f"same files, rooflab must keep a copy in {self._folder.parent}, but copying "
+                    f"failed: {why}. Choose another --out, or let the program write less."
                 )
         # Fortran opens even its inputs for writing. If one of those changes later, the user did it.
         inputs = {p for p, saved in self._before.items() if saved.content and p not in after}
@@ -122,7 +122,7 @@ class FileJournal:
         self._left = {path: _stamp(path) for path in list(self._before)}
 
     def _forget_changes_of_others(self) -> None:
-        """A file that has changed while the program was not running is somebody's work."""
+        """A file that changed while the program was not running was edited by somebody else."""
         for path in [path for path, stamp in self._left.items() if _stamp(path) != stamp]:
             if path in (self._after or {}):
                 self._changed_by_others.add(path)

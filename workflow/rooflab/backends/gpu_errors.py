@@ -36,8 +36,8 @@ def is_busy(output: str) -> bool:
 def busy_error(output: str) -> RooflabError:
     line = next(line for line in output.splitlines() if is_busy(line))
     return RooflabError(
-        f"the GPU is busy or unavailable. A program printed: {line.strip()[:200]} "
-        "See nvidia-smi, and run again when the GPU is free: finished points are kept."
+        f"the GPU is busy or unavailable. A program printed: {line.strip()[:200]} Check "
+        "nvidia-smi, and run again when the GPU is free. The points that are finished are kept."
     )
 
 
@@ -50,8 +50,10 @@ def gpu_failure(output: str) -> PointFailure | None:
         raise busy_error(output)
     for words, why in _SET_UP.items():
         if words in output:
-            return PointFailure("skipped", f"could not run. {why}")
+            return PointFailure("skipped", f"The code could not run. {why}")
     if line := next((line for line in output.splitlines() if _NO_MEMORY.search(line)), None):
         advice = "Sweep smaller sizes, or free the GPU and run again."
-        return PointFailure("crashed", f"{OUT_OF_GPU_MEMORY} {advice} It printed: {line[:300]}")
+        return PointFailure(
+            "crashed", f"The code {OUT_OF_GPU_MEMORY} {advice} It printed: {line[:300]}"
+        )
     return None

@@ -22,7 +22,7 @@ class Kept(Generic[T]):
     result: T
     dependencies: Dependencies
     ingredients: Dependencies
-    """Those that tell one result from another. The others only tell when to build again."""
+    """The dependencies that went into the result. The others only tell when to build again."""
 
 
 def build_once(
@@ -56,7 +56,7 @@ def build_once(
 
 
 def _holds(kept: Kept[T], runtime: Runtime) -> bool:
-    """What could not be observed is built once for each run."""
+    """Whether a build is still valid. One that could not be traced is valid for one run only."""
     if kept.created < runtime.not_before:
         return False
     is_of_this_run = kept.created >= runtime.started

@@ -13,16 +13,19 @@ _TAIL = 400
 
 
 def printed_time(patterns: Mapping[str, str], output: str) -> tuple[float, float] | None:
-    """Seconds, and the step of their last digit. None if no pattern is for the time."""
+    """The printed time in seconds, and its resolution. None if no pattern is for the time."""
     if (name := next((name for name in patterns if name in TIME_UNITS), None)) is None:
         return None
     if (text := _last_match(patterns[name], output)) is None:
         said = output.strip()[-_TAIL:] or "nothing"
-        why = f"printed no match for {name}, '{shorten(patterns[name])}'. It printed: {said}"
+        why = (
+            f"The program printed no match for {name}, '{shorten(patterns[name])}'. It printed: "
+            f"{said}"
+        )
         raise PointFailure("crashed", why)
     number = _number(text)
     if number is None or float(number) * TIME_UNITS[name] <= 0:
-        why = f"printed '{shorten(text)}' for {name}, which is no time above 0."
+        why = f"The program printed '{shorten(text)}' for {name}, which is not a time above 0."
         raise PointFailure("crashed", why + " Print more digits, or do more work." * (number == 0))
     step = float(Decimal(1).scaleb(int(number.as_tuple().exponent)))
     return float(number) * TIME_UNITS[name], step * TIME_UNITS[name]

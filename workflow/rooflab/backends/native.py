@@ -123,7 +123,7 @@ class NativeBuild:
                     )
 
     def _lacks(self, narrow: str, language: str) -> bool:
-        """An error that does not point into the test is one of the flags, for the build to tell."""
+        """Whether the compiler lacks the type. Any other error is left for the build to report."""
         test = ("-w", "-x", language, "-fsyntax-only", str(SOURCES / "has_type.c"))
         done = self._try(
             self._compilers[language], *self._flags, f"-DREAL={C_TYPES[narrow]}", *test
@@ -131,7 +131,7 @@ class NativeBuild:
         return bool(done.returncode) and "has_type.c:" in done.stderr
 
     def _compile_shim(self, entry: str) -> None:
-        """A plain signature needs no parsing, so that is tried first unless it looks hopeless."""
+        """A plain signature needs no parsing, so that is tried first if the source looks plain."""
         variant, language = self._recipe.variant, self._language(entry)
         included = _included(variant, entry)
         if variant.call:
@@ -190,8 +190,8 @@ class NativeBuild:
         if variant.hooks and not statements:
             raise PointFailure(
                 "build_failed",
-                "In Fortran, 'setup' needs bind(C) and the declared types, with 'value' on "
-                "scalars. Or write 'call' and 'setup' as statements.",
+                "In Fortran, a 'setup' procedure needs bind(C) and the declared types, with "
+                "'value' on scalars. You can also write 'call' and 'setup' as statements.",
             )
         call = fortran_statements(slots) if statements else bind(slots, overloads, False)
         adapters = {role: FortranAdapter(call, role) for role in ("call", *variant.hooks)}
@@ -201,7 +201,10 @@ class NativeBuild:
             self._compile(self._write("adapter.f90", text), "fortran", *free)
         except PointFailure as failure:
             if not statements and "not found in module" in failure.message:
-                why = f"{variant.function} is private to its module. Measure one that is public."
+                why = (
+                    f"{variant.function} is private to its module. Make it public, or measure a "
+                    "public procedure."
+                )
                 raise PointFailure(failure.status, why) from None
             raise
         code = {role: adapter.code for role, adapter in adapters.items()}
@@ -319,7 +322,10 @@ class NativeBuild:
         if done.returncode:
             process.require_disk_space(done.stderr, str(self._folder))
             said = done.stderr.replace(f"{self._folder}/", "").strip()
-            raise PointFailure("build_failed", said[:_MESSAGE_LENGTH] or "the compiler failed.")
+            raise PointFailure(
+                "build_failed",
+                said[:_MESSAGE_LENGTH] or "The compiler failed, and printed nothing.",
+            )
         self._commands.append(shlex.join([*compiler.command, *options]))
         if self._recipe.inspection:
             remarks.keep(self._folder, done.stderr)
@@ -346,7 +352,7 @@ class NativeBuild:
             )
         except subprocess.TimeoutExpired:
             raise PointFailure(
-                "build_failed", f"compiling took over {_COMPILE_SECONDS} s."
+                "build_failed", f"Compiling took longer than the limit of {_COMPILE_SECONDS} s."
             ) from None
 
 
@@ -380,7 +386,7 @@ def _compiler_names(recipe: Recipe) -> dict[str, str]:
 def _require_compiler(name: str) -> Compiler:
     if found := find_compiler(name):
         return found
-    raise PointFailure("skipped", f"there is no compiler '{name}'. Install it, or put it on PATH.")
+    raise PointFailure("skipped", f"There is no compiler '{name}'. Install it, or put it on PATH.")
 
 
 def _prerequisites(listing: Path) -> list[str]:

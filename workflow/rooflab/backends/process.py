@@ -70,7 +70,7 @@ class Finished:
 
 
 class ProcessSupervisor:
-    """One serves many programs: starting it for each would double what a repetition costs."""
+    """One supervisor runs many programs. Starting one for each would double a repetition's cost."""
 
     def __init__(
         self, runtime: Runtime, launcher: Sequence[str] = (), descriptors: Sequence[int] = ()
@@ -117,7 +117,10 @@ class ProcessSupervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """The end of its input, here or when we are killed, tells it to clean up and leave."""
+        """Closes its input, which tells it to clean up and exit.
+
+        The same happens if we are killed.
+        """
         self._process.communicate()
 
     def run(
@@ -164,7 +167,7 @@ class ProcessSupervisor:
             share = (finished.user + finished.system) / finished.wall
             trace.may_be_starved |= finished.ending == "timeout" and 0.05 < share < 0.75
             trace.may_be_starved |= was_killed(finished)
-            if finished.succeeded or not trace.said("d"):
+            if finished.succeeded or not trace.logged("d"):
                 return finished
             trace.give_up("it does not work while it is traced")
             if log:
@@ -182,21 +185,26 @@ class ProcessSupervisor:
     ) -> Finished:
         return self.run_in_turns([Invocation(program, limits, env, cwd, cpus, log)])[0]
 
-    def run_in_turns(self, party: Sequence[Invocation]) -> list[Finished]:
+    def run_in_turns(self, invocations: Sequence[Invocation]) -> list[Finished]:
         """Each program runs until it stops itself, and then the next one. None is traced."""
         requests, answers = self._process.stdin, self._process.stdout
         assert requests is not None and answers is not None
         groups = control_groups()
         throttled, kills = groups.throttled_seconds(), groups.memory_kills()
         with contextlib.suppress(BrokenPipeError):
-            for number, request in enumerate(map(self._request, party), 1):
-                requests.write(b"%d%s\n%s" % (len(request), b"+" * (number < len(party)), request))
+            for number, request in enumerate(map(self._request, invocations), 1):
+                requests.write(
+                    b"%d%s\n%s" % (len(request), b"+" * (number < len(invocations)), request)
+                )
             requests.flush()
         found = []
-        for invocation in party:
+        for invocation in invocations:
             if not (answer := answers.readline().decode()):
                 name = invocation.program[0]
-                raise RooflabError(f"stopped from outside while running {name}. Run again.")
+                raise RooflabError(
+                    f"the run was stopped from outside while {name} was running. Run the command "
+                    "again."
+                )
             ending, code, wall, user, system, peak, size = answer.split()
             output = answers.read(int(size)).decode(errors="replace")
             # A shell or a launcher reports its child's signal as an exit status of 128 more.
@@ -223,7 +231,7 @@ class ProcessSupervisor:
 
 
 def is_fault(finished: Finished) -> bool:
-    """Whether the program broke down by itself, so that no other process can have caused it."""
+    """Whether the program crashed by itself, so that no other process can have caused it."""
     return finished.ending == "signal" and finished.code in _FAULTS
 
 
@@ -239,19 +247,26 @@ def require_disk_space(output: str, path: str) -> None:
 
 
 def failure_of(finished: Finished, limits: Limits, is_kernel: bool = True) -> PointFailure:
-    """Why a kernel's process gave no result."""
+    """Explains why a kernel's or a program's process gave no result."""
     if finished.ending in ("exit", "signal") and (failure := gpu_failure(finished.output)):
         return failure
     if finished.ending == "exit" and (refusal := _REFUSAL.search(finished.output)):
         return PointFailure(refusal[1], refusal[2])
     place, output = crash_place(finished.output) if is_kernel else ("", finished.output)
+    subject = "The kernel" if is_kernel else "The program"
     match finished.ending:
         case "timeout":
-            return timed_out(limits.seconds)
+            return timed_out(limits.seconds, subject)
         case "flood":
-            return PointFailure("crashed", "printed over 16 MiB. Take the printing out.")
+            return PointFailure(
+                "crashed",
+                f"{subject} printed over 16 MiB. Remove the printing from the measured code.",
+            )
         case "memory":
-            why = f"held over {show_bytes(limits.bytes)}. Fix the leak, or raise measure.memory."
+            why = (
+                f"used over {show_bytes(limits.bytes)} of memory. Fix any leak, or raise "
+                "measure.memory."
+            )
             if most := control_groups().memory:
                 why += f" The container or job (its cgroup) may use {show_bytes(most)} in all."
         case "cgroup":
@@ -265,7 +280,7 @@ def failure_of(finished: Finished, limits: Limits, is_kernel: bool = True) -> Po
         case _:
             why = f"exited with status {finished.code}{' before its calls were done' * is_kernel}."
     said = output.strip()[-600:]
-    return PointFailure("crashed", f"{why} It printed: {said}" if said else why)
+    return PointFailure("crashed", f"{subject} {why}" + f" It printed: {said}" * bool(said))
 
 
 def signal_ending(code: int) -> str:
@@ -273,6 +288,6 @@ def signal_ending(code: int) -> str:
     return f"was ended by {name} ({signal.strsignal(code)})."
 
 
-def timed_out(seconds: float, subject: str = "") -> PointFailure:
+def timed_out(seconds: float, subject: str) -> PointFailure:
     why = f"ran for over {show_seconds(seconds)}. If it is only slow, raise measure.timeout."
-    return PointFailure("timeout", f"{subject} {why}".lstrip())
+    return PointFailure("timeout", f"{subject} {why}")

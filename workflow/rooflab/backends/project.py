@@ -53,7 +53,7 @@ class LibraryOptions:
     compile_options: list[str] = field(default_factory=list)
     link_options: list[str] = field(default_factory=list)
     languages: list[str] = field(default_factory=list)
-    """Those that the library is written in."""
+    """The languages that the library is written in."""
     commands: list[str] = field(default_factory=list)
 
 
@@ -90,7 +90,7 @@ class Libraries:
         self.link_options, self._commands = usage.link_options, usage.commands
 
     def finish(self, product: Product) -> Product:
-        """It depends on the user's files, and not on our copies of them."""
+        """The product must depend on the user's files, and not on our copies of them."""
         if not self._copy:
             return product
         used = tuple(map(self._copy.original, product.used_to_build))
@@ -132,11 +132,11 @@ def _require_tool(name: str) -> str:
         trace.add_program(name)
     if found := shutil.which(name):
         return str(Path(found).absolute())
-    raise PointFailure("skipped", f"there is no program '{name}'. Install it, or put it on PATH.")
+    raise PointFailure("skipped", f"There is no program '{name}'. Install it, or put it on PATH.")
 
 
 class _Copy:
-    """Of the project, and of whatever beside it the build turns out to look for."""
+    """A copy of the project, and of any files beside it that its build looks for."""
 
     def __init__(self, project: Path, folder: Path, here: Surroundings) -> None:
         self._top = project.parents[min(_ANCESTORS, len(project.parents)) - 1]
@@ -144,7 +144,7 @@ class _Copy:
         self._results = here.work.parent.resolve()
         self.project = self._of(project)
         self.copied: Dependencies = {}
-        """A change to any of these makes the copy old, though the build may not have used it."""
+        """A change to any of these makes the copy stale, even if the build did not use the file."""
 
     def of_source(self, source: str) -> str:
         """A header must find the files that the build has generated beside it."""
@@ -207,7 +207,7 @@ class _Copy:
         return self._folder / path.relative_to(self._top)
 
     def _is_copied(self, path: Path) -> bool:
-        """Not the leftovers of the user's own builds, nor our results, nor a Python environment."""
+        """The user's own builds, our results and Python environments are not copied."""
         marks = (path / "CMakeCache.txt", path / "pyvenv.cfg")
         is_build = any(map(Path.exists, marks)) and not (path / "CMakeLists.txt").exists()
         return not (path.name in _NOT_COPIED or is_build or path.resolve() == self._results)
@@ -272,7 +272,10 @@ class _ProjectBuild:
         return flags + [w for name, v in macros.items() for w in (f"-U{name}", f"-D{name}={v}")]
 
     def _takes_precision(self) -> bool:
-        """To a project that never heard of our macro, REAL may mean something else."""
+        """Whether to define REAL.
+
+        In a project that does not expect it, the name may mean something else.
+        """
         variant = self._recipe.variant
         beside = {file for s in variant.sources for file in Path(s).parent.glob("*.h*")}
         asks = re.compile(rb"#\s*if.*\bREAL\b")
@@ -377,7 +380,7 @@ class _ProjectBuild:
         except PointFailure:
             if (listing := build / "rooflab-libraries.txt").exists():
                 hint = suggestion(project.target, listing.read_text().split())
-                why = f"the project has no library '{project.target}'. {hint}"
+                why = f"The project has no library '{project.target}'. {hint}"
                 raise PointFailure("build_failed", why) from None
             raise
         for file in self._log.iterdir():  # So far CMake has only tested the compilers.
@@ -446,7 +449,10 @@ class _ProjectBuild:
                     raise PointFailure("build_failed", said[-1])
             if target.is_file():
                 return home
-        why = f"make has left no file '{self._project.target}'. Name the library's file."
+        why = (
+            f"After running make, there is no file '{self._project.target}'. Set 'target' to the "
+            "library's file."
+        )
         raise PointFailure("build_failed", " ".join([why, *said[-1:]]))
 
     def _make_libraries(self, words: Sequence[str], home: Path) -> list[str]:
@@ -508,6 +514,6 @@ def _jobs() -> str:
 def _ignores_compiler() -> PointFailure:
     return PointFailure(
         "build_failed",
-        "the project compiled nothing with the compiler that it was given, so 'compiler' and "
+        "The project compiled nothing with the compiler that it was given, so 'compiler' and "
         "'flags' would have no effect. Let it take its compiler from CC, CXX or FC.",
     )

@@ -29,7 +29,7 @@ _INTENTS = ("scalar", "in", "out", "inout", "scratch")
 _DAMAGE = {
     1: "wrote before the start of {}",
     2: "wrote past the end of {}",
-    4: "changed its input {}. If that is meant, give it 'intent: inout'",
+    4: "changed its input {}. If that is intended, give it 'intent: inout'",
     8: "read before the start of {}",
     16: "read past the end of {}",
 }
@@ -73,7 +73,7 @@ def _padded(size: int) -> int:
 
 
 def bytes_of(slot: Slot, values: NDArray[Any]) -> memoryview:
-    """As the kernel finds them in memory."""
+    """The values as the kernel finds them in memory."""
     if slot.is_column and values.shape == slot.shape:
         values = values.transpose(slot.axes)
     return np.ascontiguousarray(values, dtype_of(slot.type)).reshape(-1).view(np.uint8).data
@@ -175,7 +175,7 @@ class Call:
     damage: tuple[str, ...]
 
     def equals(self, other: "Call") -> bool:
-        """Bit for bit."""
+        """Whether the calls are equal bit for bit."""
         return self.damage == other.damage and all(
             np.array_equal(
                 values.reshape(-1).view(np.uint8), other.outputs[name].reshape(-1).view(np.uint8)
@@ -203,15 +203,15 @@ class Pilot:
     """What a point's pilot run found."""
 
     schedule: Schedule
-    """For timing it on repeated inputs."""
+    """The schedule for timing it on repeated inputs."""
     quartiles: tuple[float, float] = (1, 1)
-    """The lower and the upper one of the ratios whose median is `schedule.ratio`."""
+    """The lower and the upper quartile of the ratios whose median is `schedule.ratio`."""
     first_seconds: float = 0
-    """Of the very first call of the process, with all that happens only once."""
+    """The time of the first call in the process, with all one-time costs."""
     later_seconds: float = 0
     wall_seconds: float = 0
     start_seconds: float = 0
-    """What a process costs beside its batches: starting, loading, a first call, and ending."""
+    """What a process costs besides its batches: starting, loading, a first call, and ending."""
     peak_bytes: int = 0
 
 
@@ -292,7 +292,7 @@ class Runner:
     def time(
         self, workload: "Workload", cache: str, schedule: Schedule, verifier: "Verifier"
     ) -> Sample:
-        """One repetition."""
+        """Times one repetition."""
         return self.sample(workload, schedule, *self._timed(workload, cache, schedule, verifier))
 
     def sample(

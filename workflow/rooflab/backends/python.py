@@ -42,8 +42,10 @@ class PythonBackend(Backend):
         variant, options, description = recipe.variant, _options(recipe), folder / "python.json"
         obstacle, listing = folder / "obstacle.txt", folder / "imported.json"
         if not (python := _interpreter(recipe)):
-            why = f"there is no interpreter '{options.interpreter}'."
-            raise PointFailure("skipped", f"{why} A path starts at the folder of the YAML file.")
+            why = f"There is no interpreter '{options.interpreter}'."
+            raise PointFailure(
+                "skipped", f"{why} A path is relative to the folder of the YAML file."
+            )
         arguments = recipe.kernel.arguments
         build: dict[str, object] = {
             "harness": runtime.library,
@@ -73,7 +75,9 @@ class PythonBackend(Backend):
         if obstacle.exists():
             raise PointFailure("skipped", obstacle.read_text())
         if not finished.succeeded and "No module named 'numpy'" in finished.output:
-            raise PointFailure("skipped", f"it needs the package 'numpy'. Install it for {python}.")
+            raise PointFailure(
+                "skipped", f"The variant needs the package 'numpy'. Install it for {python}."
+            )
         if not finished.succeeded:
             why = finished.output.strip() or process.failure_of(finished, _IMPORT_LIMITS).message
             raise PointFailure("build_failed", why)

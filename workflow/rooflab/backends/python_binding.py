@@ -72,7 +72,7 @@ def bind(function: Any, intents: dict[str, str], tunables: Collection[str], own:
         unnamed, chosen = unnamed + optional, spare
     if unnamed and chosen is None:
         raise Mismatch(
-            f"The function takes {found}, and the YAML file declares ({', '.join(names)}). "
+            f"The function takes {found}, but the YAML file declares ({', '.join(names)}). "
             f"Nothing fits '{unnamed[0]}'. Use the same names, or write the call with 'call:'."
         )
     given.update(zip(unnamed, chosen or ()))
@@ -110,7 +110,10 @@ def by_output(result: Any, *choices: list[str]) -> dict[str, Any]:
     """
     if isinstance(result, Mapping):
         if missing := [name for name in choices[0] if name not in result]:
-            raise Mismatch(f"The function returned the keys {list(result)}, and no '{missing[0]}'.")
+            raise Mismatch(
+                f"The function returned a dict with the keys {list(result)}, and no "
+                f"'{missing[0]}'. Name the outputs as in the YAML file."
+            )
         return {name: result[name] for name in choices[-1] if name in result}
     for names in choices:
         is_split = isinstance(result, tuple) or (isinstance(result, list) and len(names) > 1)

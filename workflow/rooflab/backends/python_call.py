@@ -40,7 +40,10 @@ class FunctionCall:
 
 @dataclass(frozen=True)
 class CallAsReference:
-    """A `reference` is given int64 and fp64. `dtypes` says what the function gets of each array."""
+    """A `reference` gets int64 and fp64 arrays.
+
+    `dtypes` has the types that the function expects.
+    """
 
     call: FunctionCall
     dtypes: dict[str, Any]

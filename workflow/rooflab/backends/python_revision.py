@@ -14,7 +14,7 @@ from typing import Any
 
 
 class RevisionFinder:
-    """It comes before the finders that it asks, among them those of editable installations."""
+    """An import finder that comes before the others, including those of editable installations."""
 
     def __init__(self, repository: str, exported: str, results: str) -> None:
         self._repository, self._exported = Path(repository), Path(exported)

@@ -111,7 +111,9 @@ class _Variant:
                 if found := signature_of(hook):
                     found.bind(*given, **{n: 0 for n in tunables if n in found.parameters})
             except TypeError as error:
-                raise Mismatch(f"the function cannot take ({', '.join(given)}): {error}") from None
+                raise Mismatch(
+                    f"The function cannot be called with ({', '.join(given)}): {error}"
+                ) from None
         return Binding(names, {})
 
     def _guess(self, function: Any, writes: bool) -> str:
@@ -215,7 +217,7 @@ class _Variant:
             array, view = array[window], view[window]  # It cannot leave the rest unwritten.
         if array.shape not in (view.shape, (view.size,)) and not array.size == view.size == 1:
             raise Mismatch(
-                f"The function returned '{name}' with the shape {list(array.shape)}, and the YAML "
+                f"The function returned '{name}' with the shape {list(array.shape)}, but the YAML "
                 f"file declares {list(view.shape)}."
             )
         array, is_whole = array.reshape(view.shape), view.dtype.kind in "iub"
@@ -225,7 +227,7 @@ class _Variant:
             if not is_whole or array.dtype == view.dtype or np.array_equal(view, array):
                 return
         raise Mismatch(
-            f"The function gave '{name}' {array.dtype} values that {view.dtype} cannot hold."
+            f"For '{name}', the function gave {array.dtype} values that {view.dtype} cannot hold."
         )
 
     def _bound(self, hook: str) -> Callable[[], Any]:
@@ -331,7 +333,7 @@ def _window(slot: str, view: Any) -> tuple[slice, ...]:
 
 
 def _allow_wide_jax_arrays(slots: list[str]) -> None:
-    """JAX would narrow them to 32 bits without a word. With this, its own arrays widen too."""
+    """By default JAX silently narrows 64-bit arrays. This setting widens its own arrays too."""
     names = {slot.split(":")[6] for slot in slots if not slot.startswith(_SCALAR)}
     is_narrow = names & {"float32", "float16", "bfloat16", "complex64"}
     if names & {"float64", "complex128"} or (names & {"int64", "uint64"} and not is_narrow):
@@ -356,8 +358,8 @@ def _obstacle(error: BaseException, module: str) -> str | None:
 
     optional = (*_FRAMEWORKS, module.partition(".")[0])
     if isinstance(error, ModuleNotFoundError) and error.name in optional:
-        return f"it needs the package '{error.name}'. Install it for {sys.executable}."
-    return str(error) or "it skips itself." if isinstance(error, SkipTest) else None
+        return f"The variant needs the package '{error.name}'. Install it for {sys.executable}."
+    return str(error) or "The variant raised SkipTest." if isinstance(error, SkipTest) else None
 
 
 def _report(error: BaseException) -> None:

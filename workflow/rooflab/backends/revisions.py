@@ -80,8 +80,8 @@ def missing_source(variant: Variant) -> str | None:
         if not path.exists():
             name = os.path.relpath(path, revision.place(Path(revision.repository)))
             return (
-                f"revision {revision.name} has no '{name}'. To use the file of the working tree "
-                "at every revision, as for a wrapper, list it under 'git: {keep: [...]}'."
+                f"The revision {revision.name} has no '{name}'. To use the file of the working "
+                f"tree at every revision, as for a wrapper, list it under 'git: {{keep: [...]}}'."
             )
     if Path(variant.folder).is_relative_to(revision.folder):
         Path(variant.folder).mkdir(parents=True, exist_ok=True)
@@ -169,7 +169,10 @@ class Relocation:
         return moved if "/" in moved else f"./{moved}"
 
     def _is_data(self, path: Path) -> bool:
-        """Not a file that one of our programs or builds has made."""
+        """Whether a path is an input file.
+
+        A file that one of our programs or builds made is not.
+        """
         if not _DATA.search(path.name):
             return False
         here = Surroundings(Workspace(Path(self._revision.folder).parents[2]).work)
@@ -237,7 +240,7 @@ def uses_any(revision: Revision, files: Iterable[str]) -> bool:
 
 
 def leak(revision: Revision, files: Iterable[str], is_build: bool) -> str | None:
-    """Why a program that has read these files is not the revision's, if it is not."""
+    """A message if a revision's program read one of these files from the working tree."""
     for file in files:
         if "/__pycache__/" in file:
             with suppress(ValueError):
@@ -248,10 +251,10 @@ def leak(revision: Revision, files: Iterable[str], is_build: bool) -> str | None
             continue
         if (is_build or not _DATA.search(file)) and file_digest(real) != file_digest(copy):
             return (
-                f"revision {revision.name} {NOT_MEASURED}, because its "
+                f"The revision {revision.name} {NOT_MEASURED}, because its "
                 f"{'build' if is_build else 'program'} reads {real} from the working tree, and "
-                "the revision has another or none. Reach the file by a relative path, or through "
-                "a flag or variable in the YAML file. If every revision should use this very "
-                "file, list it under 'git: {keep: [...]}'."
+                "that file is different or missing in the revision. Reach the file by a relative "
+                "path, or through a flag or variable in the YAML file. If every revision should "
+                f"use the working tree's file, list it under 'git: {{keep: [...]}}'."
             )
     return None

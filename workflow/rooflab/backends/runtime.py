@@ -67,7 +67,10 @@ class Runtime:
 
     @cached_property
     def own_folders(self) -> tuple[str, ...]:
-        """Their files are no dependencies: keys and the `_METHOD` numbers stand for them."""
+        """rooflab's own folders.
+
+        Their files are not dependencies, since `_METHOD` numbers cover them.
+        """
         code = (path for path in PACKAGE.iterdir() if path.name != "shipped")
         folders = (self.surroundings.work, self.folder.parent, *code)
         return tuple({f"{form}/" for folder in folders for form in (folder, folder.resolve())})

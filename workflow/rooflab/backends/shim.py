@@ -88,7 +88,7 @@ class Shim:
         )
 
     def explain(self, said: str, fault: str = "The signatures differ.") -> str:
-        """If the compiler's words are about the shim, the signatures disagree: say what we want."""
+        """Adds the declared signature to a compiler error in the shim, which means a mismatch."""
         if not _OWN_LINES.search(said):
             return said
         if re.search("undeclared|not declared|is undefined", said):
@@ -104,9 +104,15 @@ class CudaShim(Shim):
 
     def explain(self, said: str, fault: str = "The signatures differ.") -> str:
         if "must be configured" in said:
-            return f"{self._variant.function} is __global__. Give it 'launch: {{grid, block}}'."
+            return (
+                f"{self._variant.function} is __global__, so the variant needs a launch. Add "
+                f"'launch: {{grid: ..., block: ...}}'."
+            )
         if "cannot be configured" in said:
-            return f"{self._variant.function} is not __global__. Make it so, or remove 'launch'."
+            return (
+                f"{self._variant.function} is not __global__. Declare it __global__, or remove "
+                "'launch'."
+            )
         return super().explain(said, fault)
 
 

@@ -78,7 +78,7 @@ class Trace:
         self.may_be_starved = False
         """Whether a program was killed, or ran out of time with only a part of a CPU."""
         self._entries: dict[bytes, None] = {}
-        self._unheard, self._has_python = 0, False
+        self._without_preload, self._has_python = 0, False
         self._named: Dependencies = {}
         self._own_keys: set[str] = set()
         self._added: Dependencies = {}
@@ -96,19 +96,19 @@ class Trace:
         return [self.runtime.tracer, f"/proc/{os.getpid()}/fd/{self._log}", skipped, *program]
 
     def add(self, dependencies: Dependencies, ingredients: Dependencies) -> None:
-        """Those of a build that this one has used."""
+        """Adds the dependencies of a build that this one has used."""
         merge(self._added, dependencies)
         self._ingredients |= ingredients
 
     def add_files(self, paths: Iterable[str]) -> None:
-        """For files that we have read ourselves, or that a compiler has named."""
+        """Adds files that we have read ourselves, or that a compiler has named."""
         for path in paths:
             if not path.startswith(self._ours):
                 key = self._here.key("file", path)
                 self._named.setdefault(key, self._here.state(key))
 
     def add_program(self, name: str) -> None:
-        """For one that we look up on PATH ourselves."""
+        """Adds a program that we look up on PATH ourselves."""
         key = self._here.key("program", name)
         self._named.setdefault(key, self._here.state(key))
 
@@ -121,34 +121,34 @@ class Trace:
     def include(self, other: "Trace") -> bool:
         """Returns whether it brought anything new."""
         other._read_log()
-        before = len(self._entries), self._unheard
+        before = len(self._entries), self._without_preload
         self._entries |= other._entries
-        self._unheard += other._unheard
+        self._without_preload += other._without_preload
         self._launched |= other._launched
         self.placed |= other.placed
         self.may_be_starved |= other.may_be_starved
         self._env = other._env
-        return before != (len(self._entries), self._unheard)
+        return before != (len(self._entries), self._without_preload)
 
     def take(self, other: "Trace") -> bool:
         """Include the other, and empty it."""
         is_new = self.include(other)
-        other._entries, other._unheard, other.may_be_starved = {}, 0, False
+        other._entries, other._without_preload, other.may_be_starved = {}, 0, False
         other.placed = set()
         return is_new
 
-    def said(self, letter: str) -> list[str]:
+    def logged(self, letter: str) -> list[str]:
         self._read_log()
         code = ord(letter)
         return [os.fsdecode(entry[1:]) for entry in self._entries if entry[0] == code]
 
     def uses(self) -> list[FileUse]:
-        """In the order in which they happened."""
+        """The uses of files, in the order in which they happened."""
         self._read_log()
         return [use for entry in self._entries if (use := _parse(entry))]
 
     def own_uses(self) -> list[FileUse]:
-        """Those of files that are neither installed nor rooflab's, with links resolved."""
+        """The uses of files that are neither installed nor rooflab's, with links resolved."""
         uses = (use for use in self.uses() if not self._here.is_installed(use.path))
         real = (FileUse(use.letter, self._real(use.path), use.stamp) for use in uses)
         return [u for u in real if not f"{u.path}/".startswith(self._ours) and self._counts(u.path)]
@@ -170,16 +170,16 @@ class Trace:
     @property
     def obstacle(self) -> str | None:
         """Why the log may lack something that the result depends on."""
-        reasons = self.said("!")
+        reasons = self.logged("!")
         reasons += [f"it starts programs through {name}" for name in self.programs & _REMOTE]
-        if self.said("c") and not self.said("n"):  # The ranks of an MPI program do both.
+        if self.logged("c") and not self.logged("n"):  # The ranks of an MPI program do both.
             reasons.append("it talks to a server")
         return min(reasons, default=None)
 
     @property
     def may_fail_by_chance(self) -> bool:
         """Whether a failure may have come from a port, a lock or a busy machine."""
-        return self.may_be_starved or any(map(self.said, "cnb"))
+        return self.may_be_starved or any(map(self.logged, "cnb"))
 
     def dependencies(self) -> Dependencies:
         here, uses, written = self._here, self.uses(), self.written()
@@ -214,7 +214,7 @@ class Trace:
 
     def _files(self, uses: list[FileUse], own: set[str]) -> Dependencies:
         here, found = self._here, Dependencies()
-        self._has_python = bool(self.said("M"))
+        self._has_python = bool(self.logged("M"))
         opened = {use.path for use in uses if use.letter in "rxu"}
         on_path = os.get_exec_path() if self._is_build else []
         inside_own = tuple(f"{path}/" for path in own)
@@ -290,14 +290,14 @@ class Trace:
                 names = {name_pattern(name) for folder, _, name in own if folder == real}
                 yield here.key("listing", use.path, *sorted(names))
         modules = defaultdict(set)
-        for folder, _, name in (each.rpartition("/") for each in self.said("M")):
+        for folder, _, name in (each.rpartition("/") for each in self.logged("M")):
             modules[folder].add(name)
         for folder, names in modules.items():
             if self._is_watched_folder(folder, written):
                 yield here.key("modules", folder, *sorted(names))
 
     def _variables(self) -> Iterator[str]:
-        names, commands = set(self.said("V")), self.said("A")
+        names, commands = set(self.logged("V")), self.logged("A")
         for command in commands:
             names.update(_NAMED_VARIABLE.findall(command))
             program, *words = command.splitlines()
@@ -307,7 +307,7 @@ class Trace:
                 names.update(words)
             elif program.endswith("sh") and "-c" in words:  # It may use `eval` or `${!name}`.
                 names.update(re.findall(r"(?<![\w/.-])[A-Z][A-Z\d_]+\b", command))
-        if self._unheard > 0:  # A static program reads its variables unseen.
+        if self._without_preload > 0:  # A static program reads its variables unseen.
             names.add("*")
         if self._is_build:  # There the locale only chooses the language of messages.
             names -= {*_LOCALE, "LC_MESSAGES", "LANGUAGE"}
@@ -351,7 +351,9 @@ class Trace:
         if size := os.fstat(self._log).st_size:
             entries = os.pread(self._log, size, 0).split(b"\0")[:-1]
             os.ftruncate(self._log, 0)
-            self._unheard += sum(entry[:1] == b"E" for entry in entries) - entries.count(b"P")
+            self._without_preload += sum(entry[:1] == b"E" for entry in entries) - entries.count(
+                b"P"
+            )
             self._entries |= dict.fromkeys(filter(None, entries))
 
 
@@ -366,7 +368,7 @@ def tracing(trace: Trace | None) -> Iterator[None]:
 
 
 def current_trace() -> Trace | None:
-    """That of the build in progress."""
+    """The trace of the build in progress."""
     return _current.get()
 
 

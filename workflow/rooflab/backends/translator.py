@@ -30,7 +30,7 @@ _FAILURES = {
     1: "The system refused the memory or the files that counting needs. Each thread reserves "
     "256 MiB of address space, a part of it executable, and reads /proc/self/maps.",
     2: "It has an instruction that rooflab cannot translate, such as those of Intel APX.",
-    3: "One of its threads runs over a million different basic blocks.",
+    3: "One of its threads runs more than a million different basic blocks, which is the limit.",
     4: "It spends its time in code that it can rewrite while it runs, as some JIT compilers do.",
     5: "It leaves a signal handler without returning from it, and counting stops there.",
 }
@@ -88,7 +88,7 @@ class Access(NamedTuple):
     key: int
     operand: MemoryOperand
     is_counted: bool
-    """If not, it only prepares the caches for a kernel's call."""
+    """If this is false, the access only warms the caches for a kernel's call."""
 
 
 @dataclass(frozen=True)
@@ -169,16 +169,16 @@ class TranslatedRun:
 
     @property
     def failure(self) -> str | None:
-        """Why the counts are not whole."""
+        """Why the counts are incomplete, or None."""
         if next(self._logs(), None) is None and not self._plan["failure"]:
-            return "It did not load the library that counts, as a set-user-ID program would not."
+            return "It did not load rooflab's counting library. A set-user-ID program never does."
         if self._plan["unended"] and not self._plan["failure"]:
             return "One of its processes was killed, or left a signal handler without returning."
         return _FAILURES.get(int(self._plan["failure"]))
 
     @property
     def uncounted_programs(self) -> list[str]:
-        """Those that were started, and did not load the translator."""
+        """The programs that were started and did not load the translator."""
         markers = self._path.parent.glob("exec-*")
         return sorted({Path(path.read_text(errors="replace")).name for path in markers})
 
@@ -188,14 +188,14 @@ class TranslatedRun:
         return len({int(log["pid"]) for log in logs if log["ran_in_window"]})
 
     def executed_blocks(self) -> int:
-        """So far. It may be asked while the program runs."""
+        """How many blocks have been executed so far. It may be called while the program runs."""
         if self._has_window and not self._plan["window"]:
             return 0
         columns = ("counts", "counts_before")
         return sum(int(log[c][: log["block_count"]].sum()) for log in self._logs() for c in columns)
 
     def blocks(self) -> dict[Block, BlockCounts]:
-        """Summed over threads and processes."""
+        """The counts of each block, summed over threads and processes."""
         found: dict[Block, BlockCounts] = {}
         for log in self._logs():
             if self._has_window and not log["ran_in_window"]:

@@ -14,7 +14,7 @@ from rooflab.store.timings import Schedule
 
 _REPEATED, _NEW, _PILOT, _FIRST, _FIRST_PILOT = range(5)
 ENOUGH_SETS = 32
-"""With this many, no process sees a set twice."""
+"""With this many data sets, no process sees one twice."""
 _WORDS_AT_ONCE = 2**15
 
 
@@ -22,10 +22,12 @@ class Verifier(Protocol):
     """Judges the outputs of timed calls."""
 
     checksum: int | None
-    """That of outputs which are known to be right. None if no outputs can be judged."""
+    """The checksum of outputs that are known to be right. None if no outputs can be checked."""
 
     def verify(self, outputs: Arrays, when: str, inputs: Arrays | None = None) -> None:
-        """Raise `PointFailure` unless these answer `inputs`, by default the declared ones."""
+        """Raises `PointFailure` unless the outputs are right for `inputs`, or for the declared
+        ones.
+        """
 
 
 class HarnessResults(NamedTuple):
@@ -78,17 +80,21 @@ class Workload(DataSets):
         self.renewable: list[tuple[str, ...]] = []
         """The arrays that have further values. Those that belong together share a tuple."""
         self.nudged: tuple[str, ...] = ()
-        """Further ones, whose new values differ from the declared in their last bits only."""
+        """More renewable arrays, whose new values differ from the declared in their last bits only.
+        """
         self._rings: dict[str, tuple[int, int, int, int]] = {}
         self._decoys: dict[object, list[tuple[int, int]]] = {}
 
     def add_values(self, slot: Slot, values: NDArray[Any]) -> None:
-        """For an array of independent elements: any run of these and the declared ones will do."""
+        """Adds values for an array of independent elements.
+
+        Any slice of all values is a valid input.
+        """
         self._rings[slot.name] = *self._append(slot, [values]), dtype_of(slot.type).itemsize
         self.renewable.append((slot.name,))
 
     def add_sets(self, slots: list[Slot], sets: list[Arrays], is_nudged: bool = False) -> None:
-        """For arrays that belong together, and so are only replaced as a whole."""
+        """Adds values for arrays that belong together, and so are only replaced as a whole."""
         for slot in slots:
             self._rings[slot.name] = *self._append(slot, [each[slot.name] for each in sets]), 0
         if is_nudged:
@@ -167,7 +173,7 @@ class Workload(DataSets):
 
 
 def checksum_of(outputs: Arrays) -> int:
-    """Of all their bits, as `rooflab_checksum` computes it."""
+    """A checksum of all bits of the outputs, as `rooflab_checksum` computes it."""
     total, position = 0, 1
     for array in outputs.values():
         memory = array.ravel("K").view(np.uint8)

@@ -89,7 +89,7 @@ def _profile(runner: Runner, subject: Subject, metrics: list[str]) -> tuple[Entr
             raise PointFailure("skipped", _REFUSED)
         if not finished.succeeded:
             errors = [line for line in said.splitlines() if line.startswith("==ERROR==")]
-            why = errors[0] if errors else f"it {process.failure_of(finished, limits).message}"
+            why = errors[0] if errors else process.failure_of(finished, limits).about("it")
             raise PointFailure("crashed", f"Nsight Compute failed: {shorten(why, 300)}")
         from rooflab.importers.nsight_compute import read_nsight_compute
 

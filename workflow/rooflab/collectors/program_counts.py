@@ -114,8 +114,8 @@ class _Runs:
             self._subject.data, before, NO_SPINNING | dict(env or {})
         )
         if not finished.succeeded:
-            why = runner.failure(finished, output).message
-            raise Unobserved(f"While it was counted, the program {why}")
+            failure = runner.failure(finished, output)
+            raise Unobserved(failure.about("While it was counted, the program"))
 
     def _evidence(
         self, executions: Executions, traffic: Traffic[Site] | None, tool: str, notes: list[str]

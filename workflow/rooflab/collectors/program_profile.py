@@ -73,7 +73,7 @@ def _sampled_run(inspection: Inspection) -> Recording:
         finished, printed = runner.run_under(subject.data, before, limits=limits)
         if not finished.succeeded:
             failure = replace(runner, limits=limits).failure(finished, printed)
-            raise PointFailure(failure.status, f"No time was sampled. That run {failure.message}")
+            raise PointFailure(failure.status, failure.about("No time was sampled. That run"))
         return read_recording(output.path, period)
 
 

@@ -197,7 +197,7 @@ class Subject:
             raise self._too_slow()
         if not finished.succeeded:
             failure = process.failure_of(finished, self._limits)
-            raise Unobserved(f"{subject} {failure.message}")
+            raise Unobserved(failure.about(subject))
 
     def _too_slow(self) -> Unobserved:
         return Unobserved(

@@ -1,6 +1,7 @@
 """Errors that users see as one message, without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -16,6 +17,12 @@ class PointFailure(Exception):
         super().__init__(message)
         self.status = status
         self.message = message
+
+    def about(self, subject: str) -> str:
+        """The message with another subject than "The kernel" or "The program"."""
+        if found := re.match(r"The (?:kernel|program) (.*)", self.message, re.S):
+            return f"{subject} {found[1]}"
+        return f"{subject} failed: {self.message}"
 
 
 @dataclass(frozen=True)

@@ -316,7 +316,7 @@ class Timer:
         return stop_reasons(samples, active, self._plan.policy, pairs, contests)
 
     def _fail(self, point: Point, failure: PointFailure) -> None:
-        why = f"It passed its check, but while being timed it {failure.message}"
+        why = failure.about("It passed its check, but while being timed it")
         failed, limits = Failure(failure.status, why), self._plan.asked_limits
         self._keep(point, Timing(time.time(), "", (), "failed", failed, limits))
 

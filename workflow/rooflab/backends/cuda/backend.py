@@ -44,7 +44,7 @@ class CudaBackend(Backend):
         return _CudaBuild(recipe, folder, runtime, nvcc).run()
 
     def validate(self, recipe: Recipe, point: Point, scope: Scope) -> None:
-        """A launch that is merely too large is no fault of the input. It fails its point later."""
+        """A launch that is too large is not an input error. It fails only its own point, later."""
         if launch := recipe.variant.launch:
             geometry = geometry_of(launch, scope := {**scope, **recipe.tunables})
             if launch.bounds and not geometry.obstacle:
@@ -79,7 +79,7 @@ class CudaBackend(Backend):
             if u.function == recipe.variant.function
         )
         if geometry.obstacle:
-            return StaticAnalysis(used, fault=f"cannot launch: {geometry.obstacle}")
+            return StaticAnalysis(used, fault=f"The kernel cannot launch: {geometry.obstacle}")
         test = launch.bounds
         return StaticAnalysis(used, divergence(test, geometry, scope) if test else None)
 

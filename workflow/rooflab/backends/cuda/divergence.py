@@ -71,7 +71,7 @@ def _mixed(
         with np.errstate(divide="raise", invalid="raise"):
             passes = _value(tree, test, {**scope, **geometry.extents}, indices) != 0
     except (ArithmeticError, TypeError) as error:
-        raise test.location.error(f"cannot be evaluated: {error}.") from None
+        raise test.location.error(f"this condition cannot be evaluated: {error}.") from None
     by_warp = np.broadcast_to(passes, (len(blocks), threads.size)).reshape(-1, _WARP)
     return int((by_warp.any(axis=1) != by_warp.all(axis=1)).sum())
 
@@ -97,5 +97,6 @@ def _value(tree: ast.expr, test: Expression, scope: Scope, indices: Mapping[str,
             pairs = zip(tests, sides, sides[1:], strict=False)
             return reduce(np.logical_and, (_OPERATORS[type(t)](a, b) for t, a, b in pairs))
     raise test.location.error(
-        f"in '{part.text}': indices take only + - * // %, comparisons, 'and', 'or' and 'not'."
+        f"in '{part.text}': thread and block indices can be used only with + - * // %, "
+        "comparisons, 'and', 'or' and 'not'."
     )

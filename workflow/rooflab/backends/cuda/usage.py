@@ -12,7 +12,7 @@ _LAUNCH_BOUNDS = re.compile(r"\.entry\s+([^\s(]+)[^{]*?\.maxntid\s+(\d+)")
 
 
 def read_usage(said: str, ptx: str) -> tuple[KernelUsage, ...]:
-    """Of every `__global__` function. The PTX has their `__launch_bounds__`."""
+    """The usage of every `__global__` function. The PTX has their `__launch_bounds__`."""
     entries, bounds = _ENTRY.findall(said), dict(_LAUNCH_BOUNDS.findall(ptx))
     names = _demangled([symbol for symbol, _, _ in entries])
     return tuple(

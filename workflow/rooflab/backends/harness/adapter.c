@@ -28,7 +28,7 @@ static void rooflab_refuse(const char *status, const char *format, ...) {
 
 static void *rooflab_memory(size_t bytes) {
     void *memory = malloc(bytes + 1);
-    if (!memory) rooflab_fail("cannot adapt the arrays");
+    if (!memory) rooflab_fail("cannot allocate memory to convert the arrays");
     return memory;
 }
 
@@ -56,7 +56,7 @@ void rooflab_read_shapes(int argc, char **argv) {
         long shape[16];
         char *text = strchr(argv[argc - count + i], ':');
         for (int field = 1; text && field < SHAPE_FIELD; field++) text = strchr(text + 1, ':');
-        if (!text) rooflab_fail("cannot read a slot");
+        if (!text) rooflab_fail("cannot read the description of an argument");
         while ((*text == 'x' || (*text == ':' && !array->rank)) && text[1] >= '0' && text[1] <= '9')
             array->size *= shape[array->rank++] = strtol(text + 1, &text, 10);
         for (int axis = 0; axis < array->rank; axis++)
@@ -181,8 +181,9 @@ void rooflab_require_size(int index, long size, const char *taken) {
 
 void rooflab_wrong_size(int index, long size) {
     const struct rooflab_array *array = &arrays[index];
-    rooflab_refuse("wrong", "left %s with %ld elements in all, and not in its declared shape %s.%s", array->name, size,
-                   rooflab_shape(array), size == 2 * array->size ? " If it appends, clear the vector first in a 'call'." : "");
+    rooflab_refuse("wrong", "The kernel left %s with %ld elements in all, and not in its declared shape %s.%s",
+                   array->name, size, rooflab_shape(array),
+                   size == 2 * array->size ? " If it appends, clear the vector first in a 'call'." : "");
 }
 
 #ifdef LENDS

@@ -1,5 +1,6 @@
 /* Reads the command line, and starts what it asks for. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,7 +17,7 @@ enum { FIRST_SLOT = 5 };
 const struct rooflab_device *rooflab_device;
 
 void rooflab_fail(const char *what) {
-    perror(what);
+    fprintf(stderr, "rooflab's harness %s: %s.\n", what, strerror(errno));
     _exit(1);
 }
 
@@ -38,7 +39,7 @@ static struct rooflab_slot parse_slot(const char *text) {
     int intent;
     if (sscanf(text + slot.has_structure, "%d:%zu:%zu:%zu:%" SCNx64 ":%" SCNx64, &intent, &slot.itemsize, &slot.offset,
                &slot.bytes, &slot.poison, &slot.exponent) != 6)
-        rooflab_fail("cannot read a slot");
+        rooflab_fail("cannot read the description of an argument");
     slot.intent = intent;
     return slot;
 }

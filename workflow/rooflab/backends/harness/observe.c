@@ -136,7 +136,7 @@ static void rooflab_sample(struct rooflab_job *job, int cold) {
     kernel.rooflab_call = rooflab_sampled_call;
     timed.kernel = &kernel;
     calls_to_warm_up = job->schedule.warm_up;
-    if (!(samples = calloc(MOST_SAMPLES, sizeof *samples))) rooflab_fail("cannot sample");
+    if (!(samples = calloc(MOST_SAMPLES, sizeof *samples))) rooflab_fail("cannot allocate the samples");
     sigaction(SIGPROF, &(struct sigaction){.sa_sigaction = rooflab_on_tick, .sa_flags = SA_SIGINFO | SA_RESTART}, 0);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 997}, {0, 997}}, 0);
     for (double first = 0, end = rooflab_now() + SAMPLE_SECONDS; sample_count < ENOUGH_SAMPLES && rooflab_now() < end;) {
@@ -163,7 +163,7 @@ void rooflab_mark(const char *name, int begins) {
 
 /* The whole call is the region with the empty name. Its end is missing if there were too many. */
 static void rooflab_trace(struct rooflab_job *job, int cold) {
-    if (!(marks = calloc(MOST_MARKS, sizeof *marks))) rooflab_fail("cannot trace");
+    if (!(marks = calloc(MOST_MARKS, sizeof *marks))) rooflab_fail("cannot allocate the marks");
     rooflab_warm_up(job, job->schedule.warm_up);
     rooflab_load_set(job, 0, 0);
     rooflab_before_calls(job);

@@ -134,7 +134,7 @@ static void become(const struct request *request, int output, const sigset_t *si
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     if (dup2(open(request->input, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0) {
-        dprintf(STDERR_FILENO, "cannot read %s: %m", request->input);
+        dprintf(STDERR_FILENO, "rooflab cannot read %s: %m", request->input);
         _exit(127);
     }
     int is_pinned = CPU_COUNT_S(sizeof request->cpus, request->cpus);
@@ -144,7 +144,7 @@ static void become(const struct request *request, int output, const sigset_t *si
     if (is_pinned > 1) sched_setaffinity(0, sizeof first, first);
     if (!(is_pinned && sched_setaffinity(0, sizeof request->cpus, request->cpus)) && !chdir(request->folder))
         execve(request->arguments[0], request->arguments, request->environment);
-    dprintf(STDERR_FILENO, "cannot start %s: %m", request->arguments[0]);
+    dprintf(STDERR_FILENO, "rooflab cannot start %s: %m", request->arguments[0]);
     _exit(127);
 }
 
@@ -178,7 +178,7 @@ static void launch(struct program *program, const sigset_t *signals) {
     int child = pipe2(output, O_CLOEXEC) ? -1 : vfork();
     if (child == 0) become(&program->request, output[1], signals);
     if (child < 0) {
-        perror("cannot start a process");
+        perror("rooflab cannot start a process");
         exit(1);
     }
     close(output[1]);

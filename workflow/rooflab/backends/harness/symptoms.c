@@ -266,7 +266,7 @@ void rooflab_find_symptoms(struct rooflab_job *job, const char *mode) {
     FILE *file = fdopen(dup(job->output), "w");
     traces = malloc(MOST_TRACES * sizeof *traces);
     samples = calloc(MOST_SAMPLES, sizeof *samples);
-    if (!file || !traces || !samples) rooflab_fail("cannot look for symptoms");
+    if (!file || !traces || !samples) rooflab_fail("cannot record the traces of hot loops");
     explicit_bzero(traces, MOST_TRACES * sizeof *traces); /* so that the page faults are the kernel's */
 
     if (seconds < SLOW_CALL || job->schedule.warm_up > 1)

@@ -57,7 +57,7 @@ static void log_string(char letter, const char *text) { log_text(letter, text, s
 
 static void become(char **program) {
     execv(program[0], program);
-    fprintf(stderr, "cannot start %s: %m", program[0]);
+    fprintf(stderr, "rooflab cannot start %s: %m", program[0]);
     _exit(127);
 }
 
@@ -315,7 +315,7 @@ static int trace(char *own_path, char **program) {
         become(program);
     }
     if (child < 0) {
-        perror("cannot start a process");
+        perror("rooflab cannot start a process");
         return 1;
     }
     is_traced = !ptrace(PTRACE_SEIZE, child, 0, options);

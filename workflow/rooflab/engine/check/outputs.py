@@ -51,7 +51,7 @@ def compare_outputs(
     trials: Trials, trial: Trial, call: Call, criteria: Criteria
 ) -> OutputComparison:
     outputs = [(index, slot) for index, slot in enumerate(trials.layout) if slot.is_output]
-    faults = [f"{words}." for words in call.damage]
+    faults = [f"The kernel {words}." for words in call.damage]
     if (
         trial.kind.is_other_range
         and not faults
@@ -209,7 +209,9 @@ def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: i
         changed[slot.window] = False
         if changed.any():
             index = np.unravel_index(changed.argmax(), slot.shape)[: len(slot.declared_shape)]
-            faults.append(f"wrote {slot.name}[{', '.join(map(str, index))}], outside its region.")
+            faults.append(
+                f"The kernel wrote {slot.name}[{', '.join(map(str, index))}], outside its region."
+            )
     if slot.type == "bool" and (invalid := checked_part(array, slot) > 1).any():
         byte = checked_part(array, slot)[first := int(invalid.argmax())]
         why = "was never written" if byte == poison else f"is {byte}, neither true nor false"

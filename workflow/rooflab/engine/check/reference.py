@@ -38,11 +38,11 @@ def variant_reference(kernel: Kernel, inputs: Inputs, runner: Runner) -> Referen
             try:
                 (call,) = runner.call(data, [data.add(arrays)])
                 if call.damage:
-                    raise PointFailure("wrong", f"{call.damage[0]}.")
+                    raise PointFailure("wrong", f"The kernel {call.damage[0]}.")
             except PointFailure as failure:
                 name = kernel.reference_variant
                 raise PointFailure(
-                    failure.status, f"the reference '{name}' {failure.message}"
+                    failure.status, failure.about(f"The reference '{name}'")
                 ) from None
         return {
             s.name: widened(checked_part(call.outputs[s.name], s)) for s in layout if s.is_output

@@ -81,7 +81,7 @@ class TimedVerifier:
         if why:
             if not self._has_reference:
                 why = why.replace("the reference gives", "its first call gave")
-            raise PointFailure("wrong", f"gave a wrong answer {when}: {why} {_CAUSES}")
+            raise PointFailure("wrong", f"The kernel gave a wrong answer {when}: {why} {_CAUSES}")
         if not inputs:
             self.checksum = checksum_of(outputs)
 

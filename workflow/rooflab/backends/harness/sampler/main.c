@@ -72,7 +72,7 @@ static int start(char **command, const sigset_t *signals, int *gate) {
     (void)!read(ends[0], ends, 1);
     sigprocmask(SIG_SETMASK, signals, 0);
     execv(command[0], command);
-    fprintf(stderr, "cannot start %s: %m", command[0]);
+    fprintf(stderr, "rooflab cannot start %s: %m", command[0]);
     _exit(127);
 }
 
