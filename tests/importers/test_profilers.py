@@ -167,7 +167,7 @@ def test_nvprofs_text_lists_what_makes_up_nine_tenths(lab):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        (WIDE.replace("usecond", "Mbyte"), "'Mbyte' is no unit of gpu__time_duration"),
+        (WIDE.replace("usecond", "Mbyte"), "'Mbyte' is not a unit of gpu__time_duration"),
         (WIDE.replace("30.00", "-30.00"), ":5: gpu__time_duration.sum is '-30.00'"),
         (WIDE.rpartition(',"0.25"')[0], ":6: the row is cut short"),
     ],

@@ -70,8 +70,8 @@ def test_a_scanned_parameter_is_an_axis_and_an_exit_code_a_failure(lab):
     [
         (benchmarks({"name": "f", "real_time": -1}), "f: the time is -1e-06 s"),
         (benchmarks({"name": "f"}), "the time is missing"),
-        (benchmarks({"name": "f", "real_time": 1, "time_unit": "min"}), "no time_unit"),
-        (benchmarks({"name": "f", "real_time": 1})[:-5], "Use the JSON file whole"),
+        (benchmarks({"name": "f", "real_time": 1, "time_unit": "min"}), "not a valid time_unit"),
+        (benchmarks({"name": "f", "real_time": 1})[:-5], "Use the whole file"),
         (benchmarks(), "has no kernel, region or benchmark"),
     ],
 )
@@ -120,7 +120,7 @@ def test_a_counter_changes_no_field_of_its_name(lab, counter, value):
 def test_cpu_times_stand_in_for_an_unknown_version(lab, version, written):
     row = {"name": "f/threads:4", "threads": 4, "real_time": written, "cpu_time": 8}
     assert imported(lab, benchmarks(row, library_version=version)).time_s[0] == 2e-6
-    assert "no version of Google Benchmark" in imported_notes(lab)
+    assert "does not give the version of Google Benchmark" in imported_notes(lab)
 
 
 def test_google_benchmarks_csv(lab):

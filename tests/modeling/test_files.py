@@ -43,7 +43,7 @@ def test_one_bad_region_does_not_stop_the_others(lab):
     assert dict(zip(table.region, table.value.round(), strict=True)) == {"holed": 64, "good": 64}
     assert "m.txt:8: short (time): 4 DATA lines for 5 POINTS" in messages
     assert "m.txt:15: long (time): 6 DATA lines for 5 POINTS" in messages
-    assert "m.txt:19: holed (time): 'nan' is no finite number" in messages
+    assert "m.txt:19: holed (time): 'nan' is not a finite number" in messages
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_one_bad_region_does_not_stop_the_others(lab):
         (TEXT, "P=64", "Did you mean 'p'"),
         (TEXT, "p", "give each parameter once"),
         (TEXT, "p=0", "must be from"),
-        (TEXT.replace("DATA", "DATUM", 1), "p=64", "m.txt:5: 'DATUM' is no keyword"),
+        (TEXT.replace("DATA", "DATUM", 1), "p=64", "m.txt:5: 'DATUM' is not a keyword"),
         ("PARAMETER p\nPOINTS 2 4\n" + region("r", float, (2, 4)), "p=64", "no region could"),
     ],
 )

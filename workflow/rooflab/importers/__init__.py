@@ -1,1 +1,1 @@
-"""Other tools' measurements. A format is one file here, and one line in `table.py`."""
+"""Other tools' measurements. A format is one file here, and one line in `files.FORMATS`."""

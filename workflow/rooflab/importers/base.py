@@ -22,8 +22,8 @@ from rooflab.store.imported import Activity, Reported
 
 T = TypeVar("T")
 ONE_PROCESS = (
-    "These repetitions share a process, so the intervals leave out what differs between processes. "
-    "Import the files of several runs to include that."
+    "These repetitions ran in one process, so the confidence intervals leave out the variation "
+    "between processes. To include it, import the files of several runs."
 )
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 SHORTEST, LONGEST = 1e-15, 1e12
@@ -35,15 +35,15 @@ class Entry:
     """What one file says of one point. Entries that are `at` the same point are merged."""
 
     at: dict[str, Value]
-    """`machine`, built-in axes and parameters: those that the file names, and no others."""
+    """The `machine`, built-in axes and parameters that the file names, and no others."""
     location: Location
     reported: Reported | None = None
     status: str = "unchecked"
     message: str = ""
     work: dict[str, float] = field(default_factory=dict)
-    """Of one call: `flops`, `bytes`, `ops`, `working_set`."""
+    """The work of one call: `flops`, `bytes`, `ops`, `working_set`."""
     counters: dict[str, float] = field(default_factory=dict)
-    """Of one call, by the names that the `collector` knows."""
+    """The counters of one call, by the names that the `collector` knows."""
     collector: CountingTool | None = None
     errors: Errors | None = None
     device: str = ""
@@ -61,7 +61,7 @@ class Reading:
     notes: tuple[str, ...] = ()
     """What a reader of the report must know to judge the figures."""
     headings: tuple[str, ...] = ()
-    """Those of a CSV, as written."""
+    """The headings of a CSV file, as they are written."""
 
 
 @contextmanager
@@ -72,11 +72,11 @@ def text_of(path: Path) -> Iterator[TextIO]:
         ) as file:
             yield file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise Location(str(path)).error(f"cannot be unpacked: {error}.") from None
+        raise Location(str(path)).error(f"the file cannot be unpacked: {error}.") from None
     except UnicodeDecodeError:
         raise Location(str(path)).error(
-            "is not UTF-8 text. Save a spreadsheet as 'CSV UTF-8', and export a report of Nsight "
-            "Compute with: ncu --import FILE --csv --page raw."
+            "the file is not UTF-8 text. Save a spreadsheet as 'CSV UTF-8'. Export a report of "
+            "Nsight Compute with: ncu --import FILE --csv --page raw."
         ) from None
 
 
@@ -93,7 +93,7 @@ def json_of(path: Path, kind: type[T]) -> T:
         return msgspec.convert(data, kind, strict=False)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise Location(str(path)).error(
-            f"{error}. Use the JSON file whole, as the tool wrote it."
+            f"the JSON cannot be read: {error}. Use the whole file, as the tool wrote it."
         ) from None
 
 
@@ -105,9 +105,9 @@ def parameter_name(name: str) -> str:
 def require_time(seconds: float, location: Location) -> float:
     if not SHORTEST <= seconds <= LONGEST:
         bounds = f"from {SHORTEST:g} to {LONGEST:g}" if 0 < seconds < math.inf else "above 0"
-        raise location.error(f"the time is {seconds:g} s, and must be {bounds}. Correct it.")
+        raise location.error(f"the time is {seconds:g} s, but it must be {bounds}. Correct it.")
     return seconds
 
 
 def too_many_points(location: Location, advice: str = "Split the file.") -> RooflabError:
-    return location.error(f"more than the limit of {MAX_POINTS} points. {advice}")
+    return location.error(f"there are more than the limit of {MAX_POINTS} points. {advice}")

@@ -70,7 +70,10 @@ def counts_of(counters: Counters, collector: CountingTool, created: float = 0) -
     if lacking and collector.flag:
         names = [name for ways in lacking.values() for name in ways[0].needed]
         flag = collector.flag + collector.separator.join(n for n in names if n not in counters)
-        notes.append(f"Not collected: {', '.join(lacking)}. Add a file from: {flag}")
+        notes.append(
+            f"These figures were not collected: {', '.join(lacking)}. To get them, add a file "
+            f"from: {flag}"
+        )
     done = {precision: amount for precision, amount in flops.items() if amount}
     fused = [collector.fused[p].of(counters) if p in collector.fused else None for p in done]
     origin = Origin("hardware", approximate=bool(counters.get(APPROXIMATE)))

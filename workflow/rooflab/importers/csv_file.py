@@ -32,7 +32,10 @@ from rooflab.store.imported import Digest, Reported
 
 _TEXT_AXES = set(POINT_AXES) - {"threads", "ranks"}
 _STATUSES = (*PASSING, "wrong", "crashed", "timeout", "build_failed", "skipped")
-_INDEPENDENT = "The intervals hold if each row is a run of its own, and the points took turns."
+_INDEPENDENT = (
+    "The confidence intervals assume that each row is a separate run, and that the runs of "
+    "different points were interleaved."
+)
 _ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|#{3,}")
 _OTHER_STATUSES = dict.fromkeys(("", "success", "completed", "done", "pass", "passed"), "unchecked")
 _FAILURES = dict.fromkeys(("fail", "failed", "failure", "error", "oom", "crashed"), "crashed")
@@ -72,8 +75,9 @@ def read_csv(path: Path, naming: Naming) -> Reading:
         counts = points.nunique()
         raise too_many_points(
             table.at(points.index[MAX_POINTS]),
-            f"Every column that summary.csv lacks is a parameter, and '{counts.idxmax()}' has "
-            f"{counts.max()} values. If it is none, set it to 'ignore' under 'columns'.",
+            f"Every column that summary.csv lacks is read as a parameter, and '{counts.idxmax()}' "
+            f"has {counts.max()} values. If it is not a parameter, set it to 'ignore' under "
+            "'columns'.",
         )
     values = {name: _values(table, name, points[name], mark, notes) for name in points.columns}
     _refuse_total(table, points, rows)
@@ -94,12 +98,17 @@ def _rows(table: Table, notes: list[str]) -> pd.DataFrame:
     # If every row starts with #, that is part of a label.
     is_comment &= (widths != width) | (not is_comment.all())
     if count := (is_comment & (widths == width)).sum():
-        notes.append(f"Rows of {Path(table.location.file).name} that are commented out: {count}.")
+        notes.append(
+            f"Rows of {Path(table.location.file).name} that are commented out were skipped: "
+            f"{count}."
+        )
     for line in cells.index[(widths != width) & ~is_comment]:
         advice = "Give every row all its cells."
         if widths[line] > width:
             advice = f"Put a cell that holds '{table.separator}' in quotes."
-        raise table.at(line).error(f"{widths[line]} cells under {width} columns. {advice}")
+        raise table.at(line).error(
+            f"the row has {widths[line]} cells under {width} columns. {advice}"
+        )
     if is_comment.all():
         raise table.location.error("no rows follow the header. Add one for each repetition.")
     return cells[~is_comment]
@@ -108,7 +117,9 @@ def _rows(table: Table, notes: list[str]) -> pd.DataFrame:
 def _long_form(table: Table, columns: Columns) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The parameters and figures of each time. A row with several times gives several rows."""
     if not columns.times:
-        raise table.location.error("no column is left for the time. Name one under 'columns'.")
+        raise table.location.error(
+            "no column is left for the time. Name the time's column under 'columns'."
+        )
     is_wide = len(columns.times) > 1
     for name in _NUMERIC:  # It is not known which of several times such a figure belongs to.
         if is_wide and columns.figures.pop(name, None) is not None:
@@ -187,7 +198,11 @@ def _figures(table: Table, cells: pd.DataFrame, mark: str) -> pd.DataFrame:
         rows["status"] = rows["status"].replace(_OTHER_STATUSES)
         if len(odd := rows["status"][~rows["status"].isin(_STATUSES)]):
             hint = suggestion(odd.iloc[0], _STATUSES)
-            table.refuse(odd, f"'{{}}' is no status. {hint} Or rename it under 'columns'.")
+            table.refuse(
+                odd,
+                f"'{{}}' is not a known status. {hint} If the column means something else, rename "
+                "it under 'columns'.",
+            )
     times = cells["seconds"]
     rows["time_s"] = times.where(times.between(SHORTEST, LONGEST))
     # Scripts often write why a run failed in the place of its time.
@@ -217,7 +232,9 @@ def _figures(table: Table, cells: pd.DataFrame, mark: str) -> pd.DataFrame:
     if "calls" in cells:
         rows["calls"] = numbers(cells["calls"], mark)
         odd = cells["calls"][~((rows["calls"] > 0) & (rows["calls"] % 1 == 0)) & times.notna()]
-        table.refuse(odd[odd.str.strip() != ""], "calls is '{}', not a whole number above 0.")
+        table.refuse(
+            odd[odd.str.strip() != ""], "calls is '{}', but it must be a whole number above 0."
+        )
     return rows
 
 
@@ -226,7 +243,7 @@ def _refuse_time(heading: str, cell: str, seconds: float, mark: str, at: Locatio
         require_time(seconds, at)
     if not cell:
         raise at.error(f"{heading} is missing. Fill it in, or remove the row.")
-    cause = "not a number. Correct it, or remove the row."
+    cause = "which is not a number. Correct it, or remove the row."
     if decimal_mark([cell]):
         cause = f"but other cells have '{mark}' for a decimal mark. Use one mark throughout."
     raise at.error(f"{heading} is '{shorten(cell)}', {cause}")
@@ -239,7 +256,7 @@ def _values(
     texts = cells.map(lambda cell: re.sub("[\0\u200b\ufeff]", "", cell))
     texts = texts.map(lambda cell: unescape(unicodedata.normalize("NFC", cell).strip()))
     errors = texts[texts.str.fullmatch(_ERROR)]
-    table.refuse(errors, f"{name} is {{}}, a spreadsheet's error. Correct it.")
+    table.refuse(errors, f"{name} is {{}}, which is a spreadsheet's error value. Correct it.")
     distinct = texts[texts != ""].drop_duplicates()
     if name not in _TEXT_AXES:
         mark = (table.separator != "," and decimal_mark(distinct)) or mark
@@ -252,8 +269,8 @@ def _values(
         if known:
             cause = f"line {odd.index[0]} has '{shorten(odd.iloc[0])}'" if len(odd) else ""
             notes.append(
-                f"The values of '{name}' in {Path(table.location.file).name} are text, not "
-                f"numbers: {cause or 'some differ only in zeros'}."
+                f"The values of '{name}' in {Path(table.location.file).name} are read as text, "
+                f"not numbers: {cause or 'some differ only in trailing zeros'}."
             )
     # Names that look alike may be one name typed twice. Single letters are kept apart, as in BLAS.
     first: dict[str, tuple[int, str]] = {}
@@ -262,8 +279,9 @@ def _values(
         earlier, other = first.setdefault(gist, (line, text)) if len(text) > 1 else (line, text)
         if other != text and name not in ("flags", "precision", "cache"):
             raise table.at(line).error(
-                f"{name} is '{shorten(text)}' here, and '{shorten(other)}' in line {earlier}. "
-                "Spell them alike or, if they are two things, further apart."
+                f"{name} is '{shorten(text)}' here, and '{shorten(other)}' in line {earlier}. If "
+                "they mean the same, spell them alike. If not, give them names that differ by "
+                "more than letter case, spaces or a final dot."
             )
     return list(texts)
 
@@ -277,7 +295,7 @@ def _refuse_total(table: Table, points: pd.DataFrame, rows: pd.DataFrame) -> Non
         is_summary = np.isclose(own.sum(), [others.sum(), others.mean()], rtol=0.01, atol=0).any()
         if len(own) == 1 and len(others) > 1 and is_summary:
             raise table.at(points.index[-1]).error(
-                f"the row '{label}' sums up the others, and is no measurement. Remove it."
+                f"the row '{label}' sums up the others, and is not a measurement. Remove it."
             )
 
 
@@ -288,8 +306,9 @@ def _entries(table: Table, ats: list[dict[str, Value]], rows: pd.DataFrame) -> l
         if (differs := values.transform("max") > 1.1 * values.transform("min")).any():
             own = rows[name][rows["point"] == rows["point"][differs].iloc[0]].dropna()
             raise table.at(int((own - own.iloc[0]).abs().idxmax())).error(
-                f"{name} is not that of line {own.index[0]}, a repetition of the same point. If "
-                "these are different problems, add a column that tells them apart, such as n."
+                f"{name} differs from that of line {own.index[0]}, which is a repetition of the "
+                "same point. If these are different problems, add a column that tells them "
+                "apart, such as n."
             )
     for rate in rows.columns.intersection(list(_RATES)):
         rows[_RATES[rate]] = (1e9 * rows[rate] * rows["time_s"]).replace(0, math.nan)
@@ -335,5 +354,7 @@ def _digest(row: dict[str, Any], median: float, where: Location) -> Digest | Non
     if low is None or high is None:
         return Digest(repetitions, None, None, *others) if repetitions not in (None, 1) else None
     if not 0 < low <= median <= high:
-        raise where.error("time_s is not between time_lo_s and time_hi_s, all above 0.")
+        raise where.error(
+            "time_s must lie between time_lo_s and time_hi_s, and all three must be above 0."
+        )
     return Digest(repetitions, low, high, *others)

@@ -38,13 +38,18 @@ def read_extrap(path: Path) -> Reading:
     named = [m for m in metrics if re.sub(r"\W", "", m).lower() in ("time", "time_s", "runtime")]
     if not named and len(metrics) > 1:
         raise top.error(
-            f"none of its metrics is named 'time': {', '.join(metrics[:20])}. Give the metric in "
-            "seconds that name, or run 'rooflab model' on the file."
+            f"none of the file's metrics is named 'time': {', '.join(metrics[:20])}. Rename the "
+            "metric that holds seconds to 'time', or run 'rooflab model' on the file."
         )
     time, notes, entries = (named or metrics)[0], list(found.faults), []
-    notes += [f"The metric '{time}' of {path.name} is taken for seconds."] * (time != "time_s")
+    notes += [f"The metric '{time}' of {path.name} is assumed to be in seconds."] * (
+        time != "time_s"
+    )
     if others := ", ".join(metric for metric in metrics if metric != time):
-        notes.append(f"'rooflab model' models the other metrics of {path.name}: {others}.")
+        notes.append(
+            f"These other metrics of {path.name} were not imported: {others}. 'rooflab model' can "
+            "model them."
+        )
     names = [parameter_name(name) for name in found.parameters]
     for series in (series for series in found.series if series.metric == time):
         for point, values in series.repetitions.items():
@@ -65,7 +70,7 @@ def read_extrap_file(path: Path) -> Measurements:
         (_read_json_lines if re.search(_PER_LINE, first) else _read_json)(path, values)
     if not (series := tuple(Series(*key, own) for key, own in values.series.items() if own)):
         raise Location(str(path)).error(
-            " ".join(["has no measurement to use.", *values.faults[:5]])
+            " ".join(["the file has no usable measurement.", *values.faults[:5]])
         )
     return Measurements(tuple(values.parameters), series, tuple(values.faults))
 
@@ -88,11 +93,11 @@ class _Values:
         shown = shorten(" ".join(map(str, values)))
         if len(values) != len(self.parameters):
             raise where.error(
-                f"the point ({shown}) needs one value for each parameter, and these are: "
+                f"the point ({shown}) needs one value for each parameter. The parameters are: "
                 f"{', '.join(self.parameters) or 'none so far'}."
             )
         if not all(map(math.isfinite, at := tuple(map(_number, values)))):
-            raise where.error(f"the point ({shown}) holds something that is no number.")
+            raise where.error(f"the point ({shown}) has a value that is not a number.")
         return at
 
     def add(self, key: tuple[str, str], at: At, values: object, where: Location) -> None:
@@ -101,7 +106,7 @@ class _Values:
             if math.isfinite(value := _number(written)):
                 own.setdefault(at, []).append(value)
             else:
-                cause = f"'{shorten(str(written))}' is no finite number, and was left out."
+                cause = f"'{shorten(str(written))}' is not a finite number, and was left out."
                 self.fault(key, cause, where)
         if len(own) > MAX_POINTS:
             raise too_many_points(where)
@@ -133,7 +138,9 @@ def _read_text(path: Path, values: _Values) -> None:
         here, keyword, rest = Location(str(path), number), words[0].upper(), words[1:]
         if keyword == "PARAMETER":
             if points:
-                raise here.error("a PARAMETER after the POINTS. Name every parameter first.")
+                raise here.error(
+                    "this PARAMETER comes after the POINTS. Name every parameter first."
+                )
             values.name_parameters(rest, here)
         elif keyword == "POINTS":
             points += [values.point(each, here) for each in _points(" ".join(rest), here)]
@@ -149,17 +156,21 @@ def _read_text(path: Path, values: _Values) -> None:
                         values.fault(key, "this DATA line has no value.", where)
                     values.add(key, at, own, where)
             elif data:  # It is not known which line belongs to which point.
-                cause = f"{len(data)} DATA lines for {len(points)} POINTS, so all were left out."
+                cause = (
+                    f"there are {len(data)} DATA lines for {len(points)} POINTS, so all were left "
+                    "out."
+                )
                 cause += " Give one line for each point."
                 values.fault(key, cause, data[min(len(data) - 1, len(points))][0])
             if keyword == "REGION" and empty:
-                values.fault(key, "no DATA line follows.", empty)
+                values.fault(key, "no DATA line follows this REGION.", empty)
             name, data = " ".join(rest), []
             key, empty = ((name, key[1]), here) if keyword == "REGION" else ((key[0], name), empty)
         else:
             hint = suggestion(words[0], _KEYWORDS)
             raise here.error(
-                f"'{shorten(words[0])}' is no keyword, and no # marks a comment. {hint}"
+                f"'{shorten(words[0])}' is not a keyword of Extra-P's format. A comment must "
+                f"start with #. {hint}"
             )
 
 
@@ -168,7 +179,9 @@ def _points(text: str, where: Location) -> list[list[str]]:
         return [[word] for word in text.split()]
     group = r"\(([^()]*)\)"
     if stray := re.sub(group, "", text).replace(",", "").strip():
-        raise where.error(f"'{shorten(stray)}' stands outside of a pair of brackets.")
+        raise where.error(
+            f"'{shorten(stray)}' is outside the parentheses. Write each point as (1 2)."
+        )
     return [re.sub(r",\s", " ", each).split() for each in re.findall(group, text)]
 
 
@@ -190,13 +203,16 @@ def _read_json_lines(path: Path, values: _Values) -> None:
         try:
             line = msgspec.convert(json.loads(text), _Line)
         except (ValueError, msgspec.ValidationError, RecursionError) as error:
-            raise here.error(f"{error}. Give one whole measurement a line.") from None
+            raise here.error(
+                f"the line cannot be read: {error}. Each line must hold one whole measurement in "
+                "JSON."
+            ) from None
         given = line.params or line.parameters
         values.parameters = values.parameters or list(given)
         if given.keys() != set(values.parameters):
             raise here.error(
-                f"its parameters are {', '.join(given) or 'none'}, but those of the first line "
-                f"{', '.join(values.parameters)}. Give the same in every line."
+                f"this line's parameters are {', '.join(given) or 'none'}, but those of the first "
+                f"line are {', '.join(values.parameters)}. Give the same parameters in every line."
             )
         at = values.point([given[name] for name in values.parameters], here)
         values.add((line.callpath, line.metric), at, line.value, here)

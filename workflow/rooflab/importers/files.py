@@ -52,9 +52,11 @@ def format_of(path: Path) -> str:
         head = file.read(2**23).lower()
         file.buffer.seek(MAX_BYTES)  # A compressed file counts with its unpacked size.
         if file.buffer.read(1):
-            raise top.error(f"is larger than the limit of {MAX_BYTES // 2**20} MiB. Split it.")
+            raise top.error(
+                f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB. Split it."
+            )
     if not head.strip():
-        raise top.error("is empty. See that the tool that wrote it ran to its end.")
+        raise top.error("the file is empty. Check that the tool that wrote it has finished.")
     found = (name for name, (pattern, _) in FORMATS.items() if re.search(pattern, head, re.M))
     return next(found, "CSV")
 
@@ -102,14 +104,17 @@ def _refuse_other_spellings(paths: Sequence[Path], readings: list[Reading]) -> N
             earlier, theirs = first.setdefault(name.casefold(), (path, spellings))
             if not spellings & theirs:
                 raise Location(str(path)).error(
-                    f"'{name}' is '{min(theirs)}' in {earlier}. Spell it alike in both."
+                    f"the name '{name}' is spelled '{min(theirs)}' in {earlier}. Spell it alike "
+                    "in both files."
                 )
 
 
 def _normalised(at: dict[str, Value], where: Location) -> dict[str, Value]:
     for axis in ("threads", "ranks"):
         if not (isinstance(count := at[axis], int) and 0 < count <= 10**9):
-            raise where.error(f"{axis} is '{shorten(str(count))}', not a whole number above 0.")
+            raise where.error(
+                f"{axis} is '{shorten(str(count))}', which is not a whole number above 0."
+            )
     if "precision" in at:
         at["precision"] = _PRECISIONS.get(word := str(at["precision"]).lower(), word)
     return at | ({"cache": str(at["cache"]).lower()} if "cache" in at else {})

@@ -90,10 +90,12 @@ def read_google_benchmark(path: Path) -> Reading:
         ONE_PROCESS: True,
         "Google Benchmark found that the CPU's frequency could vary.": context.cpu_scaling_enabled,
         "Google Benchmark was built for debugging.": context.library_build_type == "debug",
-        "With threads, a time is the wall time over the iterations of all threads.": threads,
-        f"{path.name} has no version of Google Benchmark in it. Its CPU times suggest "
-        f"{'1.9 or later' if is_summed else 'one before 1.9'}. If that is wrong, so are the times "
-        "with threads, by their number.": threads and version < (1, 8),
+        "For a benchmark with threads, the time is the wall time divided by the iterations of "
+        "all threads.": threads,
+        f"{path.name} does not give the version of Google Benchmark. Its CPU times suggest "
+        f"{'1.9 or later' if is_summed else 'one before 1.9'}. If that is wrong, the times of "
+        "benchmarks with threads are off by a factor of the thread count.": threads
+        and version < (1, 8),
     }
     return Reading(tuple(entries), notes=tuple(note for note, applies in notes.items() if applies))
 
@@ -159,11 +161,16 @@ def _entry(
         if time is None:
             raise where.error("the time is missing. Use the file as the benchmark wrote it.")
         if row.time_unit not in SECONDS_IN:
-            raise where.error(f"'{shorten(row.time_unit)}' is no time_unit. Use ns, us, ms or s.")
+            raise where.error(
+                f"'{shorten(row.time_unit)}' is not a valid time_unit. Use ns, us, ms or s."
+            )
         return time * SECONDS_IN[row.time_unit] / (threads if is_summed else 1)
 
     if not (own := rows.get("") or rows.get("median") or rows.get("mean")):
-        raise where.error("has neither repetitions nor their median.")
+        raise where.error(
+            "this benchmark has neither repetitions nor their median. Use the whole file, as the "
+            "benchmark wrote it."
+        )
     for row in own:
         if row.error_occurred or row.skipped or row.error_message:
             status = "crashed" if row.error_occurred else "skipped"

@@ -87,7 +87,7 @@ class Naming:
 class Columns:
     points: dict[str, "pd.Series[str]"] = field(default_factory=dict)
     figures: dict[str, "pd.Series[str]"] = field(default_factory=dict)
-    """Those that mean what they do in `summary.csv`, apart from the time."""
+    """The columns that mean what they do in `summary.csv`, apart from the time."""
     times: dict[str, tuple["pd.Series[str]", float | None]] = field(default_factory=dict)
     """By heading, the cells and their unit in seconds, if that is known."""
     left_out: list[str] = field(default_factory=list)
@@ -115,7 +115,7 @@ def unit_of(heading: str) -> float | None:
 
 
 def time_rank(heading: str) -> tuple[int, int] | None:
-    """Lower for a heading that is more surely the time of a whole run. None if it is no time."""
+    """How surely a heading names the time of a whole run: lower is surer. None if it does not."""
     words = _words(heading).split("_")
     if known_name(heading) == "time_s":
         return _EXACT
@@ -162,9 +162,10 @@ def find_header(path: Path, naming: Naming) -> tuple[list[str], str]:
         _refuse_layout(lines[:2], Location(str(path)))
         known = f" Its columns are: {shorten(', '.join(widest), 300)}." if widest[1:] else ""
         raise Location(str(path)).error(
-            "is in no format that can be imported. A CSV needs a header with a column 'time_s', "
-            f"or one like 'time_ms' or 'runtime'.{known} You can name the time in the experiment, "
-            "as in 'columns: {median: time_us}'. Run other tools with JSON or CSV output."
+            "the file is in no format that can be imported. A CSV needs a header with a column "
+            f"'time_s', or one like 'time_ms' or 'runtime'.{known} You can name the time's column "
+            f"in the experiment, as in 'columns: {{median: time_us}}'. If another tool wrote the "
+            "file, run that tool with JSON or CSV output."
         )
     # A title has fewer cells than the header, or has only spaces between them.
     return max(found, key=lambda each: (each[2] != " ", len(each[1])))[1:]
@@ -186,21 +187,26 @@ def _refuse_layout(lines: list[str], where: Location) -> None:
     if row and header[3:] and not number(header[0]) and counts and counts == sorted(set(counts)):
         pattern = glob.escape(re.split(r"\d", header[-1])[0]).replace("'", "''") + "[0-9]*"
         raise where.error(
-            f"has a column for each of several numbers, up to '{shorten(header[-1])}'. If these "
-            f"are times for so many workers, write \"columns: {{'{shorten(pattern)}': time_s}}\" "
-            "with their unit, and 'scaling: {over: timing}', in the experiment."
+            f"the file has a column for each of several numbers, up to '{shorten(header[-1])}'. "
+            'If these are the times for that many workers, add "columns: '
+            f"{{'{shorten(pattern)}': time_s}}\" (with the times' unit in place of s) and "
+            f"'scaling: {{over: timing}}' to the experiment."
         )
     if header[1:] and all(number(cell) is not None for cell in header):
         raise where.error(
-            "starts with a row of numbers. Add a header above it, such as 'threads,time_s'."
+            "the file starts with a row of numbers. Add a header above it, such as "
+            "'threads,time_s'."
         )
     for heading, cell in zip(header[:200], row, strict=False):
         if header[1:] and time_rank(heading) == _PLAIN and not _DURATION.fullmatch(cell):
-            raise where.error(f"{shorten(heading)} is '{shorten(cell)}'. Give one time a cell.")
+            raise where.error(
+                f"{shorten(heading)} is '{shorten(cell)}', which is not a time. Give one time in "
+                "each cell."
+            )
     if 1 < len(row) < len(header) and all(header) and any(map(time_rank, header[:200])):
         raise where.error(
-            f"the header has {len(header)} cells, and the row below it {len(row)}. "
-            f"Put a heading that holds '{separator}' in quotes, or give every row all its cells."
+            f"the header has {len(header)} cells, but the row below it has {len(row)}. Put a "
+            f"heading that holds '{separator}' in quotes, or give every row all its cells."
         )
 
 

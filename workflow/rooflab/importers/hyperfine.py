@@ -74,14 +74,16 @@ def read_hyperfine(path: Path) -> Reading:
 
 
 def _flat(result: _Result, path: Path) -> _Result:
-    """In the form of version 1."""
+    """Converts a result to the form of hyperfine 1."""
     if not (runs := result.measurements):
         return result
 
     def amounts(name: str, unit: str = "second") -> list[float]:
         given = [quantity for run in runs if isinstance(quantity := run.get(name), _Quantity)]
         if others := {quantity.unit for quantity in given} - {"", unit}:
-            raise Location(str(path), key=name).error(f"is in '{min(others)}', not in {unit}s.")
+            raise Location(str(path), key=name).error(
+                f"the unit is '{min(others)}', but it must be {unit}s."
+            )
         return [number(str(quantity.value)) or 0 for quantity in given]
 
     user, system = amounts("time_user"), amounts("time_system")
@@ -97,7 +99,7 @@ def _flat(result: _Result, path: Path) -> _Result:
 
 
 def _variants(results: list[_Result]) -> list[str]:
-    """Each set of values runs the commands in one order, so their positions tell them apart."""
+    """The variants' names. Each set of parameter values runs the commands in the same order."""
     seen: Counter[object] = Counter()
     positions: list[tuple[bool, int]] = []
     alike = defaultdict(list)

@@ -106,10 +106,11 @@ def _scaling(asked: Scaling, outcomes: list[Outcome]) -> Scaling:
 
 
 def _chosen(experiment: Experiment, entries: Sequence[Entry]) -> list[Entry]:
-    """After `derive` and `where`."""
+    """The entries that are left after `derive` and `where` are applied."""
     if not entries:
         raise Location(next(iter(experiment.imports))).error(
-            "has no kernel, region or benchmark in it. See that the tool ran to its end."
+            "the file has no kernel, region or benchmark in it. Check that the tool that wrote "
+            "it has finished."
         )
     known = {*AXES, "itemsize", *(name for entry in entries for name in entry.at)}
     for name, value in experiment.derive.items():
@@ -139,13 +140,15 @@ def _derived(experiment: Experiment, entry: Entry) -> Entry:
         scope = _scope(at) | work
         if name == "precision":
             if value.text.lower() not in TYPES:
-                raise value.location.error(f"no such precision. {suggestion(value.text, TYPES)}")
+                raise value.location.error(
+                    f"there is no precision '{value.text}'. {suggestion(value.text, TYPES)}"
+                )
             at.setdefault(name, value.text.lower())
         elif not value.names <= scope.keys():
             continue
         elif name in _WORK:
             if not 0 <= work.setdefault(name, value.number(scope)) <= 1e30:
-                raise value.location.error("must be from 0 to 1e30 at every point.")
+                raise value.location.error(f"'{name}' must be from 0 to 1e30 at every point.")
         elif name in ("threads", "ranks"):
             at[name] = value.whole(scope, least=1) if at[name] == 1 else at[name]
         else:
@@ -229,10 +232,16 @@ def _notes(
         return
     reports = [outcome.timing.reported for outcome in outcomes if outcome.timing]
     if count := sum(reported.elsewhere for reported in reports if reported):
-        yield f"Points that ran on something else than {declared.name} have no roof: {count}."
+        yield f"Points that did not run on {declared.name} have no roof: {count}."
     if any(o.work and o.work.flops and not o.point.precision for o in outcomes):
-        yield "Where no precision is named, the fp64 peak judges. 'derive' can name another."
+        yield (
+            "Points without a precision are compared with the fp64 peak. To change that, set "
+            "'precision' under 'derive'."
+        )
     if declared.kind == "cpu" and all(
         entry.at["threads"] == entry.at["ranks"] == 1 for entry in entries
     ):
-        yield "The roof is that of one thread. A column 'threads', or 'derive', can name more."
+        yield (
+            "All points are compared with the roof for one thread. If they used more, add a "
+            "column 'threads', or set 'threads' under 'derive'."
+        )

@@ -22,8 +22,8 @@ _TENSOR_KERNEL = re.compile(
     r"|flash_(fwd|bwd)|[whig]mma"
 )
 _AVERAGED = (
-    "A kernel's figures are means over its launches. One profile is one repetition, so an interval "
-    "needs several files with times."
+    "A kernel's figures are means over its launches. One profile is one repetition, so a "
+    "confidence interval needs several files with times."
 )
 
 
@@ -75,7 +75,7 @@ def profile(
 
 
 def with_tensor_check(entry: Entry) -> Entry:
-    """The scalar FLOPs of a kernel are no total if it may have used tensor cores as well."""
+    """A kernel's scalar FLOPs are not its total if it may have used tensor cores as well."""
     if not (entry.collector and entry.collector.for_unweighed) or UNWEIGHED in entry.counters:
         return entry
     if entry.counters.keys() & entry.collector.rare_flops:
@@ -85,7 +85,8 @@ def with_tensor_check(entry: Entry) -> Entry:
     if not counts_of(entry.counters, entry.collector).operations:
         return entry
     caveat = (
-        "Tensor FLOPs were not collected. If this kernel uses tensor cores, its total is too low: "
-        "ncu's metrics sm__inst_executed_pipe_tensor.sum and sm__ops_path_tensor_* tell."
+        "Tensor FLOPs were not collected. If this kernel uses tensor cores, its total is too "
+        "low. To find out, collect ncu's metrics sm__inst_executed_pipe_tensor.sum and "
+        "sm__ops_path_tensor_*."
     )
     return replace(entry, message=caveat)

@@ -13,7 +13,10 @@ from rooflab.spec.modeling import TIME
 
 
 def read_measurements(path: Path, over: Sequence[str]) -> Measurements:
-    """Over these parameters, or else over all that vary. The others tell regions apart."""
+    """Reads them as functions of `over`, or else of all that vary.
+
+    Other parameters name regions.
+    """
     if format_of(path) == "Extra-P":
         return _over(extrap.read_extrap_file(path), over, Location(str(path)))
     return _times(path, over)
@@ -41,7 +44,9 @@ def _times(path: Path, over: Sequence[str]) -> Measurements:
     points = [entry.at for entry in entries]
     _require(over, list(numeric_axes(points)), file)
     if not (over := over or usual_parameters(points)):
-        raise file.error("no parameter has the 3 values that a model needs. Measure more.")
+        raise file.error(
+            "no parameter has the 3 different values that a model needs. Measure more points."
+        )
     found = []
     for name, region in regions(points, over).items():
         times = {at: list(own.times) for at, i in region.items() if (own := entries[i].reported)}
@@ -54,4 +59,6 @@ def _require(over: Sequence[str], names: Sequence[str], file: Location) -> None:
     for name in over:
         if name not in names:
             hint = suggestion(name, names)
-            raise file.error(f"has no parameter '{shorten(name)}' whose values are numbers. {hint}")
+            raise file.error(
+                f"the file has no parameter '{shorten(name)}' with numeric values. {hint}"
+            )

@@ -90,12 +90,16 @@ def _corrected(counters: Counters) -> tuple[Counters, list[str]]:
     elif are_paired or all(found.get(peak) == 0 for peak in paths):
         found[UNWEIGHED] = 0
     elif not any(map(found.get, paths)):
-        notes.append("On this GPU they may only have loaded constants (HFMA2.MMA).")
+        notes.append(
+            "On this GPU, the tensor instructions may only have loaded constants (HFMA2.MMA)."
+        )
     is_wider = any(found.get(_op(p, o)) for p in ("fp64", "fp32") for o in ("add", "mul", "fma"))
     has_halves = any(found.get(_op("fp16", operation)) for operation in ("add", "mul"))
     if are_paired and is_wider and not (has_halves or found[UNWEIGHED]):
         found[_op("fp16", "fma")] = 0
-        notes.append("Its fp16 FMAs were taken for loads of constants (HFMA2.MMA), not for FLOPs.")
+        notes.append(
+            "Its fp16 FMAs were counted as loads of constants (HFMA2.MMA), and not as FLOPs."
+        )
     return found, notes
 
 
@@ -176,7 +180,9 @@ _COUNTS = {"": 1.0, "%": 1.0} | {
 
 def read_nsight_compute(path: Path) -> Reading:
     if not (tables := read_tables(path, _is_header, comments=("==",))):
-        raise Location(str(path)).error("has no table of Nsight Compute's. Run ncu with --csv.")
+        raise Location(str(path)).error(
+            "the file has no table of Nsight Compute's. Run ncu with --csv."
+        )
     metrics = [_metrics(table) for table in tables]
     # ncu writes numbers in the style of the user's locale.
     used = pd.concat(metrics).dropna(subset="metric")
@@ -207,7 +213,7 @@ def _metrics(table: Table) -> pd.DataFrame:
     long = [places[name] for name in ("metric name", "metric unit", value) if name in places]
     if (is_long := "metric name" in places) and len(long) < 3:
         raise table.location.error(
-            "needs the columns 'Metric Unit', and 'Metric Value' or 'Average'."
+            "the table needs the column 'Metric Unit', and either 'Metric Value' or 'Average'."
         )
     # Short rows are the program's own output, or stand for metrics that ncu lacks.
     is_whole = table.widths > max([*identity, *(long if is_long else wide)])
@@ -257,16 +263,18 @@ def _launches(table: Table, rows: pd.DataFrame, mark: str) -> Iterator[Launches]
             if name in nsight_warps.NAMES and (value is None or _scale(name, unit) is None):
                 continue  # Only the diagnosis needs it, which is no reason to refuse the file.
             if value is None or not 0 <= value < 1e30:
-                raise table.at(line).error(f"{name} is '{shorten(cell)}', not a number from 0 up.")
+                raise table.at(line).error(
+                    f"{name} is '{shorten(cell)}', which is not a number of at least 0."
+                )
             if (scale := _scale(name, unit)) is None:
                 raise table.at(line).error(
-                    f"'{shorten(unit)}' is no unit of {name}. Run ncu with --print-units base."
+                    f"'{shorten(unit)}' is not a unit of {name}. Run ncu with --print-units base."
                 )
             metrics[name] = value * scale
             is_rounded |= bool(re.match(r"(?i)\s*[kmgt]b", unit))
         line, _, kernel, calls, device, *_ = own[0]
         if not isinstance(count := number(calls or "1", mark), int) or count < 1:
-            raise table.at(line).error(f"'{shorten(calls)}' is no number of launches.")
+            raise table.at(line).error(f"'{shorten(calls)}' is not a valid number of launches.")
         architecture = _architecture(device)
         counters = _counters(metrics, architecture in (70, 72))
         counters |= {ARCHITECTURE: architecture} if architecture else {}
@@ -316,7 +324,7 @@ def _scale(name: str, unit: str) -> float | None:
 
 
 def _counters(metrics: dict[str, float], is_volta: bool) -> dict[str, float]:
-    """Of one launch: its `SECONDS`, and amounts in place of rates."""
+    """The counters of one launch: its `SECONDS`, and amounts in place of rates."""
     found = {name: value for name, value in metrics.items() if _is_amount(name)}
     if (seconds := _seconds(metrics)) is not None:
         found[SECONDS] = seconds

@@ -33,7 +33,7 @@ def read_nsight_systems(path: Path) -> Reading:
         launches += [each for each in _launches(table) if each.kind not in known]
     if not launches:
         raise Location(str(path)).error(
-            "has no CUDA report. Run: nsys stats -r cuda_gpu_kern_sum -f csv"
+            "the file has no CUDA report. Make one with: nsys stats -r cuda_gpu_kern_sum -f csv"
         )
     return profile(path, launches, NSIGHT)
 
@@ -87,7 +87,7 @@ def _launches(table: Table) -> Iterator[Launches]:
     )
     if unit not in SECONDS_IN:
         raise table.location.error(
-            f"'{unit}' is no unit of time. Run nsys stats with --timeunit nsec."
+            f"'{unit}' is not a unit of time. Run nsys stats with --timeunit nsec."
         )
     mark = table.decimal_mark(pd.concat([cells.get("time", cells[time]), cells[time]]))
     totals = numbers(cells[time], mark) * SECONDS_IN[unit]

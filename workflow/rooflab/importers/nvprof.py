@@ -143,7 +143,9 @@ def _figures(row: _Row, units: _Row, mark: str, at: Location) -> tuple[int, dict
         value = number(row.get(column, "").removesuffix(unit), mark)
         if value is None or not 0 <= value < 1e30:
             written = shorten(row.get(column, ""))
-            raise at.error(f"'{written}' under '{column}' is not a number from 0 up. Correct it.")
+            raise at.error(
+                f"'{written}' under '{column}' is not a number of at least 0. Correct it."
+            )
         return value
 
     def seconds(column: str) -> float:

@@ -36,7 +36,7 @@ _NUMBERS = {
 }
 AMBIGUOUS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 """1,234 is above a thousand in one country, and below 2 in another."""
-UNCLEAR = "'{}' may hold a decimal mark or a thousands separator, and no other cell tells which."
+UNCLEAR = "'{}' may hold a decimal mark or a thousands separator, and no other cell shows which."
 
 IsHeader = Callable[[list[str]], bool]
 
@@ -96,7 +96,7 @@ def records_of(path: Path, needed: list[str], kind: type[T]) -> list[T] | None:
         names = list(map(words_of, table.header))
         label, *figures = (table.cells[names.index(name)] for name in needed)
         table.refuse(label[table.widths < len(needed)], "the row is cut short. Remove it.")
-        table.refuse(label[label == "Total"], "the row 'Total' is no measurement. Remove it.")
+        table.refuse(label[label == "Total"], "the row 'Total' is not a measurement. Remove it.")
         mark = table.decimal_mark(pd.concat(figures))
         for line, *cells in table.cells.itertuples(name=None):
             row: dict[str, Any] = {"parameters": {}}
@@ -111,7 +111,9 @@ def records_of(path: Path, needed: list[str], kind: type[T]) -> list[T] | None:
             try:
                 records.append(msgspec.convert(row, kind, strict=False))
             except msgspec.ValidationError as error:
-                raise table.at(line).error(f"{error}. Use the file as the tool wrote it.") from None
+                raise table.at(line).error(
+                    f"the row cannot be read: {error}. Use the file as the tool wrote it."
+                ) from None
     return records if tables else None
 
 
@@ -163,7 +165,10 @@ def _tables(
             elif cells and cells[-1].endswith(_END):
                 raise csv.Error("a cell is cut short")
             elif len(starts) == MAX_ROWS or len(flat) > MAX_CELLS:
-                limit = f"more than the limit of {MAX_ROWS} rows or {MAX_CELLS} cells. Split it."
+                limit = (
+                    f"the file has more than the limit of {MAX_ROWS} rows or {MAX_CELLS} cells. "
+                    "Split it."
+                )
                 raise Location(str(path), start).error(limit)
             elif "".join(cells).strip():
                 if (width := len(cells)) != len(header):
@@ -174,7 +179,9 @@ def _tables(
                 widths.append(width)
             start = first + reader.line_num + 1
     except csv.Error as error:
-        raise Location(str(path), start).error(f"{error}. Close its quotation mark.") from None
+        raise Location(str(path), start).error(
+            f"the row cannot be read: {error}. Check that every quotation mark is closed."
+        ) from None
 
 
 def number(cell: str, mark: str = ".") -> int | float | None:
