@@ -100,7 +100,7 @@ def test_bench_keeps_every_type_and_the_order_in_memory():
         (lambda x: None, (np.ones(3),), "returns nothing and changes no array"),
         (lambda: "text", (), "returns a str"),
         (lambda lock: 1, (threading.Lock(),), "cannot pickle"),
-        ("np.sum", (), "give functions by name"),
+        ("np.sum", (), "must be a function, or a dict"),
     ],
 )
 def test_bad_input_to_bench(function, args, words):

@@ -123,7 +123,7 @@ def test_it_finds_headers_and_other_files_and_overwrites_nothing(lab):
     assert variant["extra_flags"] == "-I../../code/include -UREAL"
     assert config.read_text() == "probe: false  # why\nexperiments: [e, f]  # mine\n"
     assert_right(lab, "f", "(x): return 2 * x")
-    with pytest.raises(RooflabError, match=r"already\. Choose another with --name"):
+    with pytest.raises(RooflabError, match=r"already\. Choose another name with --name"):
         add(lab, "code/src/a.c", "f")
     with pytest.raises(RooflabError, match="Did you mean 'f'"):
         add(lab, "code/src/a.c", "ff")

@@ -82,7 +82,7 @@ def test_failures_teach_it_where_not_to_go():
         ({"where": "a ** 999999999 > 0"}, "larger than the limit"),
         ({"axes": {"a": []}}, "axes: a: must have from 1"),
         ({"axes": {"a": "fast"}}, "must be a list"),
-        ({"budget": "5 min"}, "budget: must be a whole number"),
+        ({"budget": "5 min"}, "budget: this must be a whole number"),
         ({"cost": lambda point: None}, "all 2 points that were tried failed"),
         ({"cost": lambda point: "fast"}, "must return a number"),
     ],

@@ -111,14 +111,19 @@ class Lab:
         elif name in (None, experiment):
             spec = load_experiment(workspace, config, experiment)
         else:
-            raise RooflabError(f"'{experiment}' has a name already. Give 'name' only with a dict.")
+            raise RooflabError(
+                f"the experiment '{experiment}' has a name already. Give 'name' only with a dict."
+            )
         request = Request(spec, config.hardware, config.probe)
         with exclusive(workspace):
             write_json(workspace.work_file(spec.name, "request"), request)
             _run_steps(self.path, spec.name, fresh or config.fresh, self._writes_files)
         run = self.load(spec.name)
         if config.strict and run._results.headline.failures:
-            raise RooflabError("some points failed, and 'strict' is set.")
+            raise RooflabError(
+                "some points failed, and 'strict' is set. Their messages are in the run's "
+                "summary, which Lab.load() returns."
+            )
         return run
 
     def load(self, name: str, run: int | None = None) -> Run:

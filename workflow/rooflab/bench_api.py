@@ -106,7 +106,10 @@ def _named(functions: Any) -> dict[str, Function]:
         labels = [n if names.count(n) == 1 else f"{n}_{i}" for i, n in enumerate(names, 1)]
         named = dict(zip(labels, listed, strict=True))
     if not named or not all(map(callable, named.values())):
-        raise RooflabError('give functions by name, as in bench({"a": f, "b": g}, args=(x,)).')
+        raise RooflabError(
+            "the first argument must be a function, or a dict or list of functions, as in "
+            'bench({"a": f, "b": g}, args=(x,)).'
+        )
     return named
 
 
@@ -119,7 +122,7 @@ def _call_of(
     for index, (key, value) in enumerate([*((None, value) for value in args), *kwargs.items()]):
         name = names.setdefault(id(value), f"arg{index}")
         if key is not None and not key.isidentifier():
-            raise RooflabError(f"{key!r} in 'kwargs' cannot name a parameter.")
+            raise RooflabError(f"the key {key!r} in 'kwargs' is not a valid name for a parameter.")
         words.append(name if key is None else f"{key}={name}")
         if _is_array(value):
             arrays[name] = to_numpy(value)
@@ -166,7 +169,10 @@ def _outputs(name: str, call: FunctionCall, arrays: Arrays) -> tuple[list[str], 
     returned = {}
     for key, part in parts.items():
         if not (isinstance(key, str) and key.isidentifier()) or key in arrays:
-            raise RooflabError(f"'{name}' returns the key {key!r}, which cannot name an output.")
+            raise RooflabError(
+                f"'{name}' returns a dict with the key {key!r}, which cannot name an output. Use "
+                "identifiers as keys."
+            )
         try:
             returned[key] = to_numpy(part)
         except ValueError:

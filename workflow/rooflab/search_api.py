@@ -28,12 +28,14 @@ def search(
     `where` is an expression such as "MC % MR == 0", or a function of the same dict.
     """
     if not callable(cost):
-        raise Location("cost").error("must be a function that takes a dict and returns a number.")
+        raise Location("cost").error(
+            "this must be a function that takes a dict and returns a number."
+        )
     for name, number, least in (("budget", budget, 1), ("seed", seed, 0)):
         if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
-            raise Location(name).error(f"must be a whole number of at least {least}.")
+            raise Location(name).error(f"this must be a whole number of at least {least}.")
     if not (isinstance(axes, Mapping) and axes):
-        raise Location("axes").error("must be a dict such as {'TILE': [16, 32, 64]}.")
+        raise Location("axes").error("this must be a dict such as {'TILE': [16, 32, 64]}.")
     space = Space([{n: _values(n, own) for n, own in axes.items()}], _conditions(where, axes))
     optimiser = Optimiser(space, int(seed))
     while len(optimiser.costs) < budget and (keys := optimiser.ask()):
@@ -52,14 +54,18 @@ def search(
 def _values(name: str, given: Iterable[Any]) -> list[Any]:
     at = Location("axes", key=str(name))
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
-        raise at.error(f"must be a list of values. Write [{shorten(repr(given))}] for one value.")
+        raise at.error(
+            f"this must be a list of values. Write [{shorten(repr(given))}] for one value."
+        )
     values = list(islice(given, _MOST_VALUES + 1))
     if not 0 < len(values) <= _MOST_VALUES:
-        raise at.error(f"must have from 1 to {_MOST_VALUES} values.")
+        raise at.error(f"an axis must have from 1 to {_MOST_VALUES} values.")
     try:
         distinct = list(dict.fromkeys(values))
     except TypeError:
-        raise at.error("has a list or a dict as a value. Use a tuple or a word.") from None
+        raise at.error(
+            "a value of an axis cannot be a list or a dict. Use a tuple or a string."
+        ) from None
     # The order of a set of words changes from one process to the next.
     return sorted(distinct, key=repr) if isinstance(given, set | frozenset) else distinct
 
@@ -70,7 +76,7 @@ def _conditions(where: object, axes: Mapping[str, object]) -> list[Condition]:
     if callable(where):
         return [Condition(axes, where)]
     if not isinstance(where, str):
-        raise Location("where").error("must be an expression, or a function of the point.")
+        raise Location("where").error("this must be an expression, or a function of the point.")
     (condition := Expression(where, Location("where"))).require_names(axes)
     return [Condition(clause.names, clause.as_test()) for clause in condition.clauses]
 

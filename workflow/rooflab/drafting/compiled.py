@@ -105,7 +105,7 @@ class _Guesser:
         return bool(ELEMENTS[each.element].limits) and each.element != "bool" and not is_letter
 
     def _shape(self, each: Parameter) -> tuple[list[str], bool]:
-        """In the source's own names, and whether any of it is a guess."""
+        """The shape in the source's own names, and whether any of it is a guess."""
         if each.form == "reference":
             return ["1"], False
         uses = [use for use in self._uses(each) if use.indices and not self._is_fortran]
@@ -137,7 +137,7 @@ class _Guesser:
         return extents, is_guess
 
     def _reach(self, uses: list[Use], axis: int) -> int:
-        """The greatest that is known. Constants count only if no index is unknown."""
+        """The largest known extent. Constant indices count only if no index is unknown."""
         reaches = [use.reach(axis, self._primes) for use in uses]
         most = max((reach for reach in reaches if reach), default=0)
         return 0 if None in reaches and most < _PRIMES[0] // 2 else most
@@ -180,7 +180,7 @@ class _Guesser:
                 yield prime - other + 1, [f"{a} - {b} + 1"]
 
     def _any_size(self, each: Parameter, axis: int) -> str:
-        """When the body does not tell. All sizes start equal, so the choice matters only later."""
+        """A size for an axis that the body says nothing about. All sizes start equal anyway."""
         ends = set(re.findall(r"\w+", " ".join(loop.last for loop in self._body.loops)))
         names = [name for name, prime in self._primes.items() if prime > 1]
         names = [name for name in names if not _REPEATS.fullmatch(name)]
@@ -292,7 +292,7 @@ class _Guesser:
         return {"uniform": [0, 100]} if needs_init(each.element) else None
 
     def _intent(self, each: Parameter, shape: list[str]) -> tuple[str, bool]:
-        """And whether the declaration states it. `inout` is right whenever in doubt."""
+        """The intent, and whether the declaration states it. In doubt, `inout` is safe."""
         uses = self._uses(each)
         if each.intent == "in" or (each.is_copy and each.form != "deduced"):
             return "in", True

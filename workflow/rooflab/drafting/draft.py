@@ -19,7 +19,7 @@ BLANK = "FILL_IN"
 SIZE_NAME = re.compile(
     r"(?i)(\w+_)?[mnk]\d?|n_?[a-z]\w*|\w*(size|len|length|count|rows?|cols?|columns|width|height)|[wh]"
 )
-_PATIENCE = (
+_LONG_TIMEOUT = (
     "measure: {timeout: 10 min}  # guess: a call may take seconds at the source's fixed sizes"
 )
 _SIZES = (10_000, 10_000, 256, 100, 24, 12)
@@ -67,7 +67,7 @@ class Draft:
                 *body,
                 "  # flops: 2 * n             # for GFLOP/s and the roofline",
                 "  # reference: reference.py  # the right answer, in NumPy",
-                *[_PATIENCE] * self.is_slow,
+                *[_LONG_TIMEOUT] * self.is_slow,
                 f"# sweep: {{{first}: [100, 200, 400], flags: [-O2, -O3 -march=native]}}",
                 "",
             ]
@@ -75,17 +75,17 @@ class Draft:
 
 
 def default_size(depth: int) -> int:
-    """Of every axis, so that a nest of loops this deep takes milliseconds."""
+    """The size of every axis, chosen so that a loop nest this deep takes milliseconds."""
     return _SIZES[min(depth, len(_SIZES) - 1)]
 
 
 def type_name(numpy_name: str) -> str:
-    """As a YAML file spells it."""
+    """The type's name as a YAML file spells it."""
     return next((name for name, each in TYPES.items() if each.numpy_name == numpy_name), BLANK)
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
-    """One that may name a parameter, and that YAML and Python read as a name."""
+    """A name that is free for a parameter, and that YAML and Python read as a name."""
     try:
         require_free(name, Location(""))
     except RooflabError:

@@ -42,10 +42,14 @@ def add_experiment(
     name = plain_name(function) if name is None else name
     require_experiment_name(name, Location("--name"))
     if not name or not re.fullmatch(r"[\w:<>, .*&()+-]+", function):
-        raise RooflabError(f"'{function if name else name}' is not a name.")
+        raise RooflabError(
+            f"'{function if name else name}' is not a valid name for a function or an experiment."
+        )
     path = workspace.root / "config" / "experiments" / f"{name}.yaml"
     if os.path.lexists(path) or name in load_config(workspace).experiments:
-        raise RooflabError(f"there is an experiment '{name}' already. Choose another with --name.")
+        raise RooflabError(
+            f"there is an experiment '{name}' already. Choose another name with --name."
+        )
     file, fault = Path(source).absolute(), ""
     is_module = not file.exists() and file.suffix.lower() not in (
         *filter(None, LANGUAGES),
@@ -69,7 +73,10 @@ def add_experiment(
         needs = Needs(file, list(map(_absolute, words(flags, Location("--flags")))))
         fault = _add_compiled(workspace, path, needs, function)
     else:
-        raise Location(source).error("rooflab add reads C, C++, Fortran and Python files.")
+        raise Location(source).error(
+            "'rooflab add' reads only C, C++, Fortran and Python files. For CUDA or a whole "
+            "program, write the experiment by hand."
+        )
     config = workspace.root / "config" / "config.yaml"
     if text := listed(config, name):
         write_atomically(config.resolve(), text)
@@ -77,7 +84,7 @@ def add_experiment(
 
 
 def _add_compiled(workspace: Workspace, path: Path, needs: Needs, function: str) -> str:
-    """What else must be linked shows only in a build, so this builds until nothing is missing."""
+    """Builds repeatedly, and adds what each failed build shows to be missing."""
     given, overloads = list(needs.flags), needs.signatures(function)
     signature = min(overloads, key=lambda s: sum(p.form == "other" for p in s.parameters))
     is_fortran = needs.language == "fortran"

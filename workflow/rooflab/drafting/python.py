@@ -35,10 +35,13 @@ def guess(source: str, function: str) -> Draft:
                 timeout=_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise Location(source).error(f"trying it took over {_SECONDS} s.") from None
+            raise Location(source).error(
+                f"importing the file and calling the function took over {_SECONDS} s. Write the "
+                "experiment by hand."
+            ) from None
         if not (text := answer.read()):
             last_line = done.stderr.strip().rpartition("\n")[2]
-            raise Location(source).error(f"it cannot be imported: {last_line}")
+            raise Location(source).error(f"this cannot be imported: {last_line}")
     found = json.loads(text)
     if "known" in found:
         hint = suggestion(function, found["known"])

@@ -92,12 +92,12 @@ class Needs:
             if not self.remedy(done.stderr):
                 break
         raise Location(str(self.file)).error(
-            "it does not compile. Give what it needs with --flags, such as --flags='-Iinclude "
-            f"-DN=100'. The compiler says:\n{done.stderr.strip()[:1500]}"
+            "the file does not compile. Give the flags that it needs with --flags, such as "
+            f"--flags='-Iinclude -DN=100'. The compiler says:\n{done.stderr.strip()[:1500]}"
         )
 
     def remedy(self, complaint: str) -> bool:
-        """Whether something new was found that may answer it."""
+        """Looks for what the compiler's message asks for. Returns whether it found anything new."""
         if header := _MISSING_HEADER.search(complaint):
             name = header[1] or header[2]
             files = itertools.chain(self._nearby, Path("/usr/include").glob(f"*/{name}"))
@@ -140,7 +140,7 @@ class Needs:
         return len(self.sources) > count
 
     def _add_library(self) -> bool:
-        """One that is named like a header, as fftw3 is."""
+        """Adds a library that is named like an included header, as fftw3 is."""
         headers = re.findall(r"#\s*include\s*<(\w+)\.h>", source_text(self.file))
         for name in [self.file.stem, *headers]:
             for library in {"cblas": ["openblas", "blas"]}.get(name, [name]):

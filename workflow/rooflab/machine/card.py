@@ -19,7 +19,7 @@ class _Refused(Exception):
 
 
 def find_card() -> Card | None:
-    """The first that CUDA_VISIBLE_DEVICES allows, which is the one that kernels get."""
+    """The first card that CUDA_VISIBLE_DEVICES allows, which is the one that kernels get."""
     found = card_or_reason()
     return found if isinstance(found, Card) else None
 
@@ -30,7 +30,7 @@ def card_or_reason() -> Card | str:
 
 
 def gpus_key() -> list[str]:
-    """Every GPU that a program could use, for a store key. Other makers' have a PCI id."""
+    """Every GPU that a program could use, for a store key. Other vendors' GPUs give a PCI id."""
     cards = visible_cards()
     others = [
         f"{vendor}:{(device / 'device').read_text().strip()}"

@@ -28,7 +28,9 @@ def gpu_probe_key(machine: Machine, card: Card, nvcc: Compiler) -> str:
 
 def probe_obstacle(card: Card, nvcc: Compiler) -> str:
     """Why this card cannot be probed. It is empty if it can."""
-    too_old = "the probe needs compute capability 7.0" if card.architecture < _FIRST_WMMA else ""
+    too_old = (
+        "the probe needs compute capability 7.0 or later" if card.architecture < _FIRST_WMMA else ""
+    )
     return incompatibility(nvcc, card) or too_old
 
 

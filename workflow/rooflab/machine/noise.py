@@ -32,7 +32,7 @@ def causes_of_noise(machine: Machine, root: Path = Path("/"), watch: float = 0.5
     if varying := sorted(governors - {"", "performance"}):
         yield (
             f"The frequency governor is '{varying[0]}', so the clock follows the load. "
-            "'sudo cpupower frequency-set -g performance' holds it."
+            "To hold it steady, run 'sudo cpupower frequency-set -g performance'."
         )
     for switch, on, off in (("intel_pstate/no_turbo", "0", 1), ("cpufreq/boost", "1", 0)):
         if read_text(cpu / switch) == on:

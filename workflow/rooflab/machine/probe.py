@@ -50,7 +50,7 @@ _SWEEP_SECONDS = 0.005
 _SECONDS = 14.0
 _LEAST_ROUNDS, _MOST_ROUNDS = 2, 9
 _THROTTLED = 0.01
-"""The share of the probe's time from which on a CPU quota may have lowered its figures."""
+"""If a CPU quota paused the probe for this share of its time, the figures may be too low."""
 
 _Test = tuple[str, int]
 _Rates = dict[_Test, list[float]]
@@ -61,7 +61,7 @@ def probe_key(machine: Machine) -> str:
 
 
 def measure_ceilings(machine: Machine, progress: Callable[[str], None] = print) -> Probe:
-    """Rounds of short runs, so that a slow second spoils no ceiling as a whole."""
+    """Runs many short rounds, so that a brief slowdown of the machine spoils no ceiling."""
     counts = sorted({1, *machine.groups, machine.cores})
     tests = {threads: planned_tests(machine, threads) for threads in counts}
     rates: dict[int, _Rates] = {threads: defaultdict(list) for threads in counts}
@@ -163,7 +163,10 @@ def _run(
     if done.returncode:
         why = done.stderr.strip()
         if done.returncode == -signal.SIGKILL and (limit := control_groups().memory):
-            why = f"It may have met the {show_bytes(limit)} memory limit of its control group."
+            why = (
+                f"It may have reached the {show_bytes(limit)} memory limit of the container or "
+                "job (its control group)."
+            )
         raise RooflabError(
             f"the probe failed with status {done.returncode}. {why} "
             "To go on without it, declare the machine in hardware/, or set 'probe: false'."

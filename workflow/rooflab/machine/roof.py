@@ -196,7 +196,10 @@ def measured_roof(probe: Probe, threads: int) -> Roof:
 
 
 def probed_hardware(probe: Probe) -> Hardware:
-    """The probe as a declared machine. It judges through this, so its saved file judges alike."""
+    """The probe as a declared machine.
+
+    Roofs are made from this, so its saved file gives the same.
+    """
     machine = probe.machine
     reaches: dict[str, dict[int, int]] = {}
     for reach in probe.reaches:

@@ -14,7 +14,7 @@ _NOISE = 1.05
 _SAME_LEVEL = 1.15
 """Two levels whose loads differ by less than this cannot be told apart by a sweep."""
 _DRAM_BYTES, _DRAM_BYTES_A_THREAD = 2**27, 2**24
-"""The least. A virtual machine may be shown a small L3 while it runs on a larger, or on several."""
+"""The smallest working set for DRAM. A virtual machine may report less L3 than it has."""
 _DRAM_BYTES_WITHOUT_L3 = 2**29
 """Some Arm servers have a last-level cache of 100 MiB that Linux does not list."""
 
@@ -36,8 +36,8 @@ def level_sizes(machine: Machine, threads: int) -> dict[str, int]:
         whose = "its control group allows" if machine.is_memory_limited else "the machine has"
         raise RooflabError(
             f"the probe needs {show_bytes(4 * (private + last))} of memory to measure DRAM beyond "
-            f"the caches, but {whose} {show_bytes(machine.memory)}. Give it more, or declare the "
-            "machine in hardware/ and set 'probe: false'."
+            f"the caches, but {whose} only {show_bytes(machine.memory)}. Give it more memory, or "
+            "declare the machine in hardware/ and set 'probe: false'."
         )
     return {level: size // 1024 * 1024 for level, size in sizes.items()}
 

@@ -18,7 +18,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Errors:
-    """Against the fp64 reference, on the declared inputs. None where it is not finite."""
+    """The errors against the fp64 reference, on the declared inputs. None if not finite."""
 
     absolute: float | None
     relative: float | None
@@ -35,15 +35,15 @@ class Check:
     message: str
     errors: Errors | None = None
     scalars: dict[str, int | float] | None = None
-    """What `inputs.py` returned beside arrays; None if the inputs could not be made."""
+    """The scalars that `inputs.py` returned. None if the inputs could not be made."""
     limits: tuple[float, int | None] | None = None
-    """Timeout and memory, where the process failed: under others it may not."""
+    """The timeout and memory limit under which the process failed. It may pass under others."""
     origin: Host | None = None
     checksum: int | None = None
-    """Of the outputs on the declared inputs, if every call gave the same bits."""
+    """The checksum of the outputs on the declared inputs, if every call gave the same bits."""
     dependencies: tuple[str, ...] = ()
     """The names of the stored dependencies of its processes, its inputs and its reference."""
     agreement: str = ""
-    """With a plain build of a variant, if the kernel has no reference and they were compared."""
+    """Whether it agrees with a plain build. This is set only for a kernel without a reference."""
     slower_than: float | None = None
-    """The seconds that one call exceeded, if the point was given up for that before its check."""
+    """If the point was dropped as too slow before its check, the seconds that a call exceeded."""

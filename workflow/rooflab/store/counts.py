@@ -1,4 +1,4 @@
-"""What the store holds of a point's insides: counted work, and where its time goes.
+"""The stored counts and profile of a point.
 
 These classes belong to the stored format, under the rules of `records.py`. Every amount is for one
 call. None, or a missing key, is unknown, and never stands for zero.
@@ -23,9 +23,9 @@ class Tally:
     """What a whole call does, or one function or loop nest of it."""
 
     flops: dict[str, float] | None = None
-    """By the name of the peak that they run under: fp64, fp32, fp16, fp16_tensor."""
+    """The FLOPs, by the name of their peak: fp64, fp32, fp16, fp16_tensor."""
     fused_flops: float | None = None
-    """Those of them that fused multiply-adds do, at two a lane."""
+    """The FLOPs of fused multiply-adds, which are two for each lane."""
     widths: dict[int, float] | None = None
     """FLOPs by the bits of their vectors. 0 is scalar."""
     divisions: float | None = None
@@ -45,7 +45,7 @@ class Tally:
     """Loads in inner loops whose address is itself loaded there, or hashed."""
     loads: float | None = None
     stores: float | None = None
-    """Both are instructions."""
+    """`loads` and `stores` count instructions."""
     taken_branches: float | None = None
     mispredictions: float | None = None
     traffic_intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -87,11 +87,11 @@ class WarpActivity:
     """How well the warps of a GPU kernel work, by Nsight Compute's counters."""
 
     occupancy: float | None = None
-    """The achieved one, as a share of the warps that an SM can hold."""
+    """The achieved occupancy, as a share of the warps that an SM can hold."""
     active_threads: float | None = None
     """The mean number of a warp's 32 threads that take part in an instruction."""
     sectors_per_request: float | None = None
-    """Of global loads and stores. A sector has 32 bytes."""
+    """The mean for global loads and stores. A sector has 32 bytes."""
     sector_use: float | None = None
     """The share of each loaded sector's bytes that the threads asked for."""
     shared_bytes: float | None = None
@@ -117,7 +117,7 @@ class Counts:
     remarks: tuple[Remark, ...] = ()
     warps: WarpActivity | None = None
     machine: str = ""
-    """The `identity` of the one that it was made on."""
+    """The `identity` of the machine that it was made on."""
     is_complete: bool = True
     """If not, some process of a program was not counted, and `total` holds only the others."""
 
@@ -130,20 +130,23 @@ class Line:
     text: str
     samples: int
     executions: float | None = None
-    """Of its busiest instruction. In a vectorized loop, one serves several iterations."""
+    """How often its busiest instruction ran.
+
+    In a vectorized loop, one run covers several iterations.
+    """
     l1_misses: float | None = None
     last_level_misses: float | None = None
 
 
 @dataclass(frozen=True)
 class Edge:
-    """Of the call graph. The caller of the kernel itself is the empty name."""
+    """An edge of the call graph. The caller of the kernel itself is the empty name."""
 
     caller: str
     callee: str
     calls: float
     instructions: float
-    """Of those calls, with all that they call."""
+    """The instructions of those calls, with all that they call."""
 
 
 @dataclass(frozen=True)
@@ -167,12 +170,12 @@ class Phase:
 
 @dataclass(frozen=True)
 class Regions:
-    """Of one call of a build with its markers on."""
+    """The trace of one call of a build with its markers on."""
 
     seconds: float
     phases: tuple[Phase, ...]
     spans: tuple[Span, ...]
-    """The first of them, if there are very many."""
+    """The spans, or only the first ones if there are very many."""
 
 
 @dataclass(frozen=True)
@@ -246,7 +249,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class HardwareCounts:
-    """Of the whole sampled run, in user mode, summed over its threads and processes."""
+    """The counters of the whole sampled run, in user mode, summed over threads and processes."""
 
     source: str
     values: dict[str, float]
@@ -269,7 +272,7 @@ class Profile:
     edges: tuple[Edge, ...] = ()
     regions: Regions | None = None
     build: str = "timed"
-    """Of the call, execution and miss counts. The samples are always of the timed code."""
+    """The origin of the call, execution and miss counts. Samples are always of the timed code."""
     notes: tuple[str, ...] = ()
     machine: str = ""
     function_parts: dict[str, Part] = field(default_factory=dict)

@@ -26,18 +26,18 @@ class Card:
 
 @dataclass(frozen=True)
 class KernelUsage:
-    """What one `__global__` function takes, by the compiler's word."""
+    """The resources that one `__global__` function uses, as the compiler reports them."""
 
     function: str
     architecture: int
     registers: int
     spilled_bytes: int
-    """Stored by a thread, in the code as written: a spill in a loop counts once."""
+    """The bytes that a thread spills, counted in the code: a spill in a loop counts once."""
     stack_bytes: int
     shared_bytes: int
     barriers: int
     threads: int | None
-    """In a block: from `launch`, else from `__launch_bounds__`."""
+    """The threads in a block, from `launch` or else from `__launch_bounds__`."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ class Digest:
 
 @dataclass(frozen=True)
 class Reported:
-    """The times of one point: seconds a call, one for each repetition."""
+    """The times of one point, in seconds per call. There is one for each repetition."""
 
     times: tuple[float, ...]
     calls: tuple[int | None, ...] = ()

@@ -43,7 +43,7 @@ class Machine:
     @property
     def scope(self) -> dict[str, int]:
         """Without an L3, `L3` is the whole of the last level that there is."""
-        if not self.caches:  # That of an imported run, of which a file tells `cpu` at most.
+        if not self.caches:  # An imported run knows at most the name of its CPU.
             return {}
         return {"cores": self.cores, "L3": self.cores * self.caches["L2"], **self.caches}
 

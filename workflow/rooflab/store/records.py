@@ -42,7 +42,7 @@ class Outcome:
     build: str
     baseline: Point | None
     peaks: tuple[str, ...]
-    """The peaks that this point may run under; the highest known one judges."""
+    """The peaks that may apply to this point. The highest known one is used."""
     work: Work | None
     errors: Errors | None
     timing: Timing | None
@@ -100,4 +100,4 @@ class RunRecord:
     model: Modeling | None = None
     searches: tuple[SearchLog, ...] = ()
     started: float | None = None
-    """When it was planned. `created` is when it ended, and stands in where this is not known."""
+    """When it was planned. Where this is not known, `created`, its end, is used instead."""

@@ -30,4 +30,4 @@ class SearchLog:
     """The number of points in its space, before `where`."""
     is_exhausted: bool
     timings: tuple[float, ...] = ()
-    """When each timing that it went by was made. `rooflab prune` keeps those, for a replay."""
+    """When each timing that steered it was made. `rooflab prune` keeps those, for a replay."""

@@ -63,8 +63,9 @@ def read_record(path: Path, kind: type[Record]) -> Record:
     try:
         if (found := msgspec.json.decode(content, type=_Format).format) > FORMAT:
             raise RooflabError(
-                f"{path} is in format {found}, from a newer rooflab; this one reads up to format "
-                f"{FORMAT}, and has left it untouched. Upgrade rooflab, or move results/ aside."
+                f"{path} is in format {found}, from a newer rooflab. This version reads formats "
+                f"up to {FORMAT}, and has left the file untouched. Upgrade rooflab, or move "
+                "results/ aside."
             )
         envelope = msgspec.json.decode(content, type=_Envelope)
         if envelope.sha256 == _checksum(bytes(envelope.record)):
@@ -164,7 +165,7 @@ def _uncounted(run: RunRecord) -> RunRecord:
 
 
 def _content(run: RunRecord) -> object:
-    """All that a run says, apart from when it was asked for and what else was asked with it."""
+    """The content of a run, without its times, its commit and the config."""
     yaml = {name: text for name, text in run.provenance.yaml.items() if name != CONFIG_IN_FORCE}
     provenance = replace(run.provenance, commit=None, yaml=yaml)
     timeless = replace(run, created=0, started=None, provenance=provenance)
@@ -172,7 +173,7 @@ def _content(run: RunRecord) -> object:
 
 
 def look_up(path: Path, kind: type[Record], not_before: float = 0) -> Record | None:
-    """A record that may spare us the work. A damaged one is set aside, never deleted."""
+    """Reads a record for reuse, if there is one. A damaged one is set aside, never deleted."""
     try:
         record = read_record(path, kind)
     except FileNotFoundError:

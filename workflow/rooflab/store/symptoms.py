@@ -75,9 +75,9 @@ class TracedLoop:
     """The outermost loop around it, by its name in `Counts.loops`."""
     is_own: bool
     share: float
-    """Of the samples, in all threads, that were neither waiting nor in a system call."""
+    """Its share of the samples, in all threads, that were neither waiting nor in a system call."""
     demand: Demand | None = None
-    """Of the instructions that were traced from those samples on."""
+    """The demand of the instructions that were traced from those samples on."""
     lines: tuple[SourceLine, ...] = ()
     stride: int = 0
     """The most common step, in bytes, of its strided accesses."""
@@ -89,13 +89,13 @@ class Symptoms:
 
     created: float
     system: float = 0
-    """As a share of the CPU time."""
+    """The system time, as a share of the CPU time."""
     waiting: float = 0
     """Threads that spin in the OpenMP runtime, as a share of their user time."""
     asleep: float = 0
     """It only tells whether threads sleep: a sample cuts a timed sleep short."""
     page_faults: float = 0
-    """In one call."""
+    """The page faults of one call."""
     imbalance: float = 0
     """What the other threads lose by waiting for the one with the most parallel work."""
     serial: float = 0

@@ -23,13 +23,13 @@ class Sample:
     system_seconds: float
     peak_bytes: int
     metrics: dict[str, float | None] = field(default_factory=dict, hash=False)
-    """What a command printed, beside its time."""
+    """The metrics that a command printed, besides its time."""
     transfer_seconds: tuple[float, float] | None = None
-    """Of the inputs to a GPU, and of the outputs back."""
+    """The seconds to copy the inputs to a GPU, and to copy the outputs back."""
     throttled_seconds: float = 0
     """For how long a control group's CPU quota kept it waiting, summed over the CPUs."""
     checksum: int | None = None
-    """Of the outputs that were examined, if all of them had the same."""
+    """The checksum of the outputs that were examined, if it was the same for all."""
     turns: tuple[float, ...] = ()
     """The time of a call in each batch, if the process took turns with others. It is 0 for a batch
     that counted as warm-up."""
@@ -44,7 +44,7 @@ class Schedule:
     """How each repetition of a point calls the kernel. A pilot run decides that."""
 
     calls: int = 1
-    """Back to back between two readings of the clock, on repeated inputs."""
+    """The calls between two readings of the clock, on repeated inputs."""
     warm_up: int = 1
     """The untimed calls that come first."""
     on_new_inputs: bool = False
@@ -80,10 +80,10 @@ class Timing:
     limits: tuple[float, int | None] | None = None
     origin: Host | None = None
     reported: Reported | None = None
-    """By another tool, in place of `samples`."""
+    """The times that another tool reported, in place of `samples`."""
     schedule: Schedule | None = None
     checked: float | None = None
-    """When the check was made by whose reference and tolerance the timed outputs were judged."""
+    """When the check was made whose reference and tolerance were applied to the timed outputs."""
     is_paired: bool = False
     """Whether the n-th samples of all points with this `interleaving` are from one round."""
     program: str = ""

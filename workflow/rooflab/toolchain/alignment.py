@@ -28,9 +28,8 @@ def align_sections(path: Path, starts_page: bool) -> None:
         return
     (table,) = struct.unpack_from("<Q", content, 40)
     count, names_index = struct.unpack_from("<HH", content, 60)
-    first = _SECTION.unpack_from(
-        content, table
-    )  # It holds the numbers that are too large for those.
+    # The first section's header holds any number that is too large for the file's header.
+    first = _SECTION.unpack_from(content, table)
     count, names_index = count or first[5], first[6] if names_index == 0xFFFF else names_index
     names = _SECTION.unpack_from(content, table + names_index * _SECTION.size)[4]
     for at in range(table, table + count * _SECTION.size, _SECTION.size):

@@ -90,8 +90,8 @@ def _data(name: str, operands: str) -> dict[str, Any]:
         return {
             "reads": _registers(reads),
             "writes": _registers("" if only_reads else first),
-            "stored": 64
-            * (first == "zva"),  # `dc zva` clears a block, which is 64 bytes on most CPUs.
+            # `dc zva` clears a block, which is 64 bytes on most CPUs.
+            "stored": 64 * (first == "zva"),
         }
     data, memory, increment = access.groups()
     # An address that the instruction increments is another one each time.

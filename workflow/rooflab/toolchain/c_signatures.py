@@ -63,7 +63,10 @@ class ParsedSource:
                 path, encoded, [(path, "".join(probes))], _KEEP_GOING | skipping
             )
         except cindex.TranslationUnitLoadError:
-            why = "libclang cannot read the source with these flags. Use 'call:'."
+            why = (
+                "libclang cannot read the source with these flags. Write the call with 'call:' "
+                "instead."
+            )
             raise PointFailure("build_failed", why) from None
         self._top = [cursor for cursor in self._unit.cursor.get_children() if _is_known(cursor)]
 
@@ -87,7 +90,7 @@ class ParsedSource:
         ]
 
     def function_names(self, file: str) -> list[str]:
-        """Of the functions that `file` itself declares."""
+        """The names of the functions that `file` itself declares."""
         own = [c for c in self._top if c.location.file and Path(c.location.file.name) == Path(file)]
         names = (qualified for _, qualified in _functions(own, None, ""))
         return [name for name in dict.fromkeys(names) if not name.startswith("rooflab_")]

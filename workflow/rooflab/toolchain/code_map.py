@@ -278,7 +278,7 @@ def _probes(loop: MachineLoop) -> list[int]:
 
 
 def plain_names(names: list[str]) -> list[str]:
-    """As the source has them: demangled, with no arguments, and with no mark of a copy."""
+    """The names as the source has them: demangled, without arguments or a clone's suffix."""
     found = []
     for name in demangled([_COPY.sub("", name) for name in names], "-p"):
         name = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", name)

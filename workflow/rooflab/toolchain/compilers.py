@@ -13,7 +13,7 @@ from rooflab.core.digest import digest
 from rooflab.core.errors import RooflabError
 from rooflab.spec.axes import DEFAULT_COMPILER
 
-# The `compiler` axis names a C compiler; these are its fellows, by language.
+# The `compiler` axis names a C compiler. These are its counterparts for other languages.
 _FAMILIES = {
     "clang": {"c++": "clang++", "fortran": "gfortran"},
     "gcc": {"c++": "g++", "fortran": "gfortran"},
@@ -32,7 +32,7 @@ class Compiler:
 
 
 def compiler_name(name: str, language: str) -> str:
-    """`gcc-13` for C is `g++-13` for C++. The default gives way to CC, CXX and FC."""
+    """`gcc-13` for C is `g++-13` for C++. CC, CXX and FC override the default compiler."""
     if name == DEFAULT_COMPILER and os.environ.get(_VARIABLES[language]):
         return os.environ[_VARIABLES[language]]
     if language == "c":
@@ -79,4 +79,7 @@ def compile_own(arguments: list[str], folder: Path) -> None:
     command = [*system_compiler().command, *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise RooflabError(f"'{shlex.join(command)}' failed:\n{done.stderr.strip()}")
+        raise RooflabError(
+            f"rooflab could not compile a part of itself. '{shlex.join(command)}' failed:\n"
+            f"{done.stderr.strip()}"
+        )

@@ -33,7 +33,7 @@ class _Unit:
 
 
 def procedures(dump: str, file: str) -> list[Signature]:
-    """Those that other code can call. A generic name gives one for each of its procedures."""
+    """The procedures that other code can call. A generic name gives one for each of its own."""
     units, found = _units(dump), []
     for unit in units:
         own = (unit.host or unit).symbols.get(unit.name, {})
@@ -55,7 +55,7 @@ def modules(dump: str) -> list[str]:
 
 
 def named(found: list[Signature], name: str) -> list[Signature]:
-    """By its name in any letter case, by `module::name`, or by its binding label."""
+    """Finds procedures by name in any letter case, by `module::name`, or by binding label."""
     module, _, plain = name.lower().rpartition("::")
     return [
         each
@@ -186,7 +186,7 @@ def _infix(token: str, tokens: Iterator[str], dummies: list[str]) -> str:
 
 
 def _statement(line: str) -> str:
-    """Near enough to C for the guesses of `rooflab add`, with loops that count from 0."""
+    """Makes a statement similar enough to C for `rooflab add`, with loops that count from 0."""
     line = re.sub(r"\b[a-z_]\w*:(?=[a-z])|\(FULL\)", "", line)
     line = re.sub(r"\bDO (\w+)=1 (\w+) 1$", r"for (\1 = 0; \1 < \2; )", line)
     line = re.sub(r"\bDO\b.*", "while ()", re.sub(r"\b(IF|ELSE|CASE)\b", "if", line))

@@ -59,6 +59,6 @@ class MemoryOperand:
     """It is a store that goes past the caches."""
     is_repeated: bool = False
     lanes: int = 0
-    """Of a gather or a scatter, whose index is a vector register."""
+    """The lanes of a gather or a scatter, whose index is a vector register."""
     is_index_wide: bool = False
     """Whether each lane of that register has 64 bits, and not 32."""

@@ -25,7 +25,7 @@ Amounts = dict[str, float]
 
 _LINE, _MASK = 64, 2**64 - 1
 _WINDOW = 128
-"""An instruction cannot start before the one that came so many earlier has finished."""
+"""The reorder window: an instruction waits for the one that came this many earlier."""
 _CONFLICTING_STEP = 1024
 """With such a step, accesses fall into at most four of the 64 sets of an L1 cache."""
 _SETS, _WAYS = 64, 12
@@ -41,7 +41,7 @@ _FUSES = re.compile("cmp|test|add|sub|and|inc|dec")
 _THREE_CYCLES = re.compile(r"i?mulx?|v?pmul\w+|v?cvt\w+|crc32|v?round\w+|v?u?comis[sd]|vperm\w+")
 _CHAINS = ("additions", "multiplications", "divisions", "loads", "reloads", "cycles")
 _CYCLES = dict(zip(_CHAINS, (3, 4, 13, 4.5, 8, 1), strict=True))
-"""These only find the longest chain. The in-core model prices it."""
+"""These latencies only find the longest chain. The in-core model computes its time."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Decoded:
 class InstructionTrace:
     thread: int
     addresses: list[int]
-    """Of the instructions."""
+    """The addresses of the instructions."""
     decoded: list[_Decoded]
     accessed: list[int | None]
     """The address of each one's memory operand."""

@@ -21,9 +21,9 @@ class MachineLoop:
     """A cycle of the control flow."""
 
     addresses: list[int]
-    """Of its instructions, in order, with those of the loops inside it."""
+    """The addresses of its instructions, in order, with those of the loops inside it."""
     own: list[int]
-    """Those that are in no loop inside it."""
+    """The addresses that are in no loop inside it."""
     tests: list[int]
     """Its own branches that start the next iteration or leave it."""
     depth: int

@@ -84,7 +84,7 @@ def _describe(found: iced.Instruction) -> Instruction:
 
 
 def may_have_flops(code: bytes) -> bool:
-    """Of a run of instructions. It is far faster than decoding them."""
+    """Whether a run of instructions may have FLOPs. This is far faster than decoding them."""
     return any(_may_have_flops(each.mnemonic) for each in iced.Decoder(64, code))
 
 

@@ -50,7 +50,7 @@ class Optimiser:
     def __init__(self, space: Space, seed: int) -> None:
         self.space = space
         self.costs: dict[Key, float] = {}
-        """Of the points that were told, in order. A failure costs infinity, and so ranks last."""
+        """The cost of each point that was told, in order. A failure costs infinity."""
         self._rng, self._surrogate = np.random.default_rng(seed), Surrogate(space)
         self._reserve: dict[Key, None] = {}
         """Allowed points that have not been evaluated, in random order."""
@@ -115,7 +115,10 @@ class Optimiser:
         return self._new(key for own in self._neighbours.values() for key in own)[:_NEAR] + found
 
     def _fill_reserve(self) -> None:
-        """Keeps some allowed points at hand. Only when none is left does it look hard for more."""
+        """Keeps a reserve of allowed points.
+
+        It walks the whole space only when sampling finds none.
+        """
         if not self._can_find_more or len(self._reserve) >= _RESERVE:
             return
         size = self.space.size

@@ -27,7 +27,7 @@ _MARGIN = 0.25
 """Only a gain beyond this many deviations counts as an improvement. Without it, a search spends
 its budget on the axes that change nothing, since there it is sure to equal its best point."""
 _PRIOR_DEVIATION = 1.2
-"""Of the logarithm of each weight."""
+"""The prior's standard deviation for the logarithm of each weight."""
 _STEPS, _STEP_SIZE = 2, 0.3
 """Each fit takes a few steps from the last fit's weights, since only a little data is new."""
 
@@ -65,7 +65,7 @@ def _matern(squared_distances: Floats) -> tuple[Floats, Floats]:
 
 
 def expected_improvement(gain: Floats, deviation: Floats) -> Floats:
-    """Of a normal variable over 0 (Jones, Schonlau and Welch, 1998)."""
+    """The expected improvement of a normal variable over 0 (Jones, Schonlau and Welch, 1998)."""
     z = gain / deviation
     density = np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
     return np.asarray(gain * ndtr(z) + deviation * density)
