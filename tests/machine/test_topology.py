@@ -88,7 +88,7 @@ def test_too_little_memory_for_the_dram_probe_is_refused(tmp_path):
     machine = machine_of(
         write(tmp_path, V2 | {"sys/fs/cgroup/a/memory.max": 2**30}), GRANITE_RAPIDS_VM
     )
-    with pytest.raises(RooflabError, match="its control group allows 1 GiB"):
+    with pytest.raises(RooflabError, match="its control group allows only 1 GiB"):
         sweep.level_sizes(machine, 1)
 
 

@@ -80,7 +80,7 @@ def test_failures_teach_it_where_not_to_go():
         ({"where": "aa > 1"}, "Did you mean 'a'"),
         ({"where": "1 / (a - 1) > 0"}, "division by zero, with a = 1"),
         ({"where": "a ** 999999999 > 0"}, "larger than the limit"),
-        ({"axes": {"a": []}}, "axes: a: must have from 1"),
+        ({"axes": {"a": []}}, "axes: a: an axis must have from 1"),
         ({"axes": {"a": "fast"}}, "must be a list"),
         ({"budget": "5 min"}, "budget: this must be a whole number"),
         ({"cost": lambda point: None}, "all 2 points that were tried failed"),
