@@ -20,6 +20,7 @@ from rooflab.collectors import callgrind
 from rooflab.core.errors import shorten
 from rooflab.core.point import Point
 from rooflab.core.units import show_seconds
+from rooflab.core.user_text import for_users
 from rooflab.store.machine import Machine
 from rooflab.store.timings import Schedule
 from rooflab.toolchain.code_map import Site
@@ -86,7 +87,7 @@ class Subject:
         if built.product is None:
             said = built.failure.message.splitlines() if built.failure else []
             why = next((line for line in said if "rror" in line), "".join(said[:1]))
-            raise Unobserved(f"The {name} build to inspect failed: {shorten(why, 200)}")
+            raise Unobserved(f"The {name} build to inspect failed: {shorten(for_users(why), 200)}")
         command = built.product.program
         return Target(
             name, command, _program(command[0], built.identity), built.product.used_to_build

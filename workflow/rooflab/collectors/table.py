@@ -16,9 +16,9 @@ from rooflab.store.machine import Machine
 from rooflab.store.symptoms import Symptoms
 from rooflab.toolchain import binary
 
-_METHOD = 4
+_METHOD = 5
 """Raise this when a change to counting or sampling could change a stored record."""
-_SYMPTOMS_METHOD = 1
+_SYMPTOMS_METHOD = 2
 
 
 class _CpuCollector(Collector):

@@ -5,9 +5,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rooflab.core.user_text import for_users
+
 
 class RooflabError(Exception):
     """Stops a command. The message names the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(for_users(message))
 
 
 class PointFailure(Exception):

@@ -13,6 +13,7 @@ from rooflab.backends.runtime import prepare_runtime
 from rooflab.core.errors import Location, PointFailure, RooflabError
 from rooflab.core.files import write_atomically
 from rooflab.core.names import require_experiment_name
+from rooflab.core.user_text import for_users
 from rooflab.core.workspace import Workspace
 from rooflab.drafting import compiled, python
 from rooflab.drafting.draft import BLANK, Draft, DraftLine, listed
@@ -133,7 +134,7 @@ def _build(workspace: Workspace, name: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             NativeBackend().build(recipe, Path(folder), prepare_runtime(workspace.work))
     except (PointFailure, RooflabError) as failure:
-        return str(failure)
+        return for_users(str(failure))
     return ""
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from rooflab.core.errors import shorten
 from rooflab.core.point import Point
+from rooflab.core.user_text import for_users
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.plan import Plan
 from rooflab.engine.strategy import Batch, Evaluation
@@ -146,7 +147,7 @@ def _result(name: str, remedy: Remedy, original: Evaluation, found: Evaluation) 
     is_right = check.status == "ok" or check.agreement == AGREES
     if found.failed or not is_right or not found.comparison:
         why = (found.timing and found.timing.failure) or check
-        failure = shorten(why.message, 200) or "Its outputs could not be checked."
+        failure = shorten(for_users(why.message), 200) or "Its outputs could not be checked."
         return replace(step, failure=failure)
     gain, error = found.comparison.speedup, check.errors.normwise if check.errors else None
     return replace(step, gain=gain.value, low=gain.low, high=gain.high, error=error)

@@ -15,6 +15,7 @@ from rooflab.backends.runtime import prepare_runtime
 from rooflab.core.files import write_atomically
 from rooflab.core.git import Repository
 from rooflab.core.point import Point
+from rooflab.core.user_text import for_users
 from rooflab.engine.evaluator import Evaluator
 from rooflab.engine.strategy import Evaluation
 from rooflab.machine.card import find_card
@@ -73,7 +74,7 @@ def outcome_of(evaluator: Evaluator, point: Point, evaluation: Evaluation) -> Ou
     outcome = Outcome(
         point=point,
         status=verdict.status,
-        message=verdict.message,
+        message=for_users(verdict.message),
         build=build.identity,
         baseline=plan.baseline_of.get(point),
         peaks=tuple(filter(None, peaks)),
@@ -89,7 +90,7 @@ def outcome_of(evaluator: Evaluator, point: Point, evaluation: Evaluation) -> Ou
     if outcome.status == "crashed":
         with_lines = partial(_program_with_lines, evaluator, recipe)
         message = with_source_line(outcome.message, build.product.program[0], with_lines)
-        outcome = replace(outcome, message=message)
+        outcome = replace(outcome, message=for_users(message))
     static = backend.analyse(recipe, build.product, scope)
     outcome = replace(outcome, resources=static.resources, divergence=static.divergence)
     return replace(outcome, status="crashed", message=static.fault) if static.fault else outcome

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from rooflab.core.user_text import with_yaml_names
 from rooflab.store.counts import MPI, OPENMP
 from rooflab.toolchain.binary import Binary, Frame, Symbol, demangled
 from rooflab.toolchain.instruction import Code, Instruction
@@ -277,14 +278,19 @@ def _probes(loop: MachineLoop) -> list[int]:
     return [*loop.tests, *loop.own[:: 1 + len(loop.own) // _PROBES], loop.own[0]]
 
 
+def source_name(name: str) -> str:
+    """Undoes Fortran's name mangling, and names a generated function after its YAML key."""
+    for pattern, form in _FORTRAN:
+        if match := pattern.fullmatch(name):
+            name = match.expand(form)
+    return with_yaml_names(name)
+
+
 def plain_names(names: list[str]) -> list[str]:
     """The names as the source has them: demangled, without arguments or a clone's suffix."""
     found = []
     for name in demangled([_COPY.sub("", name) for name in names], "-p"):
-        name = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", name)
-        for pattern, form in _FORTRAN:
-            if match := pattern.fullmatch(name):
-                name = match.expand(form)
+        name = source_name(re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", name))
         while len(name) > _LONGEST_NAME and (short := re.sub(r"<[^<>]*>", "\0", name)) != name:
             name = short
         found.append(name.replace("\0", "<...>").replace(";", ","))

@@ -4,13 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+from rooflab.core.user_text import for_users
 from rooflab.store.counts import OPENMP
 from rooflab.toolchain import loops
 from rooflab.toolchain.binary import Binary, Symbol
-from rooflab.toolchain.code_map import COMPILERS_OWN, OUTLINED, Module, NamedLoop, Place, Site
+from rooflab.toolchain.code_map import (
+    COMPILERS_OWN,
+    OUTLINED,
+    Module,
+    NamedLoop,
+    Place,
+    Site,
+    source_name,
+)
 from rooflab.toolchain.instruction import Code, Instruction
 
 _PROLOGUE = 8
@@ -74,7 +83,8 @@ class Program:
     @cached_property
     def _own_places(self) -> dict[int, Place]:
         found = self._module.read(a for code in self.own_code.values() for a in code)
-        frames = {address: [frame[:2] for frame in own] for address, own in found.items()}
+        shown = cache(for_users)
+        frames = {at: [(shown(f.file), f.line) for f in own] for at, own in found.items()}
         openings = {
             symbol: min(known, key=lambda frame: frame[1])
             for symbol, code in self.own_code.items()
@@ -103,7 +113,7 @@ class Program:
 def _plain(name: str) -> str:
     """Without the compiler's marks of a copy, and without C++'s list of arguments."""
     name = _CLONE.sub("", name).replace("(anonymous namespace)::", "")
-    return re.sub(r"(?<=[\w>])\([^()]*\)( const)?$", "", name)
+    return source_name(re.sub(r"(?<=[\w>])\([^()]*\)( const)?$", "", name))
 
 
 def _parent(symbol: Symbol, openings: dict[Symbol, tuple[str, int]]) -> str:
