@@ -21,20 +21,21 @@ class Inspection:
 
     subject: Subject
     runner: Runner
-    """For `collect_alone` only, since the runners of all points share one supervisor. That of
-    a `command` variant is the one that timed it, with its CPUs."""
+    """Use it only in `collect_alone`, since the runners of all points share one supervisor. For a
+    `command` variant it is the runner that timed the point, on the same CPUs."""
     caches: dict[str, int]
-    """The sizes of the caches, on the machine whose roof judges the point."""
+    """The sizes of the caches, on the machine that gives the point its roof."""
     copies: Mapping[str, str] = field(default_factory=dict)
     """Our copy of each file that a command's build made. Another build may replace the file."""
     profile: Profile | None = None
-    """The point's, if it has one. A `command` variant is always sampled before it is counted."""
+    """The point's profile, if it has one. A `command` variant is always sampled before it is
+    counted."""
     tell: Callable[[str, float], None] = lambda _doing, _seconds_left: None
     """A long run in `collect_alone` can call this to show its progress."""
 
 
 class Collector(ABC):
-    """Its methods may raise `PointFailure`, which costs this record and never the point."""
+    """A method may raise `PointFailure`. The point then lacks this record, but keeps its status."""
 
     gives: ClassVar[type[Collected]]
     needs_machine = False

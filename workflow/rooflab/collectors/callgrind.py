@@ -21,12 +21,13 @@ _TRANSFERS = ("DLmr", "DLmw", "DLdmr", "DLdmw", "ILdmr")
 
 @dataclass(frozen=True)
 class Dump:
-    """One call, in all threads."""
+    """What Callgrind counted for one call, in all threads."""
 
     events: dict[str, Counter[Site]]
     calls: Counter[tuple[Site, Site]]
     inclusive: Counter[tuple[Site, Site]]
-    """By the call's site and its target: how often it was made, and all its instructions."""
+    """For each call site and target, `calls` is the number of calls. `inclusive` is the number of
+    instructions that they executed, including those of further calls."""
     repeats: Counter[Site]
     """Valgrind runs `rep movs` and its kind as one instruction that jumps back to itself after each
     element. These are the counts of such jumps."""
@@ -53,8 +54,11 @@ def version() -> str | None:
 
 
 def command(folder: Path, first: int | None = None, last: int | None = None) -> list[str]:
-    """With the sizes of a first and a last level, it simulates them. Each process dumps once more
-    when it ends."""
+    """The words that go before a program.
+
+    Given the sizes of a first and a last cache, Callgrind simulates them. Each process writes one
+    more dump when it ends.
+    """
     words = [str(shutil.which("valgrind")), *_OPTIONS.split(), f"--callgrind-out-file={folder}/%p"]
     if first and last:
         caches = (f"--I1={_shape(2**16)}", f"--D1={_shape(first)}", f"--LL={_shape(last)}")

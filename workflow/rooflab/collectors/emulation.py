@@ -14,12 +14,16 @@ from rooflab.toolchain.instruction import Instruction
 
 TOOL = "Callgrind"
 _TINY = 128
-"""A first level that hides nothing from the next. Only the last level's write-backs are counted."""
+"""The size of a first-level cache so small that nearly every access passes it. Callgrind counts
+write-backs only for its last level, so L1 is simulated as the last level behind this one."""
 _WHOLLY_EMULATED = ("SSE2", "AVX", "AVX2")
 
 
 def has_all_instructions(subject: Subject) -> bool:
-    """Libraries choose their code by what the CPU says it has, and Valgrind's may have less."""
+    """Whether Valgrind has this CPU's vector instructions.
+
+    If not, libraries choose other code under it than when they are timed.
+    """
     return subject.machine.vector_extension in _WHOLLY_EMULATED
 
 

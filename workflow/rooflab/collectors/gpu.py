@@ -53,7 +53,7 @@ class NsightCounter(Collector):
 
 
 def _count_on_device(runner: Runner, subject: Subject) -> Counts:
-    """Raises `PointFailure`, which costs the counts alone."""
+    """Raises `PointFailure`. The point then has no counts, but keeps its time."""
     # From Ampere on, the compiler loads constants with a half-precision FMA, which is no work.
     has_halves = any(slot.type in ("fp16", "bf16") for slot in subject.data.layout)
     from rooflab.importers import nsight_compute as nsight  # It imports pandas.
@@ -101,7 +101,7 @@ def _profile(runner: Runner, subject: Subject, metrics: list[str]) -> tuple[Entr
 
 
 def _added_up(kernels: tuple[Entry, ...], has_halves: bool, cache: str) -> Counts:
-    """A counter that one kernel lacks is unknown for the call."""
+    """Adds up the kernels of one call. If one kernel lacks a counter, its sum is unknown."""
     from rooflab.importers.nsight_compute import ARCHITECTURE, NSIGHT
 
     flops = {name: ways for name, ways in NSIGHT.flops.items() if has_halves or name != "fp16"}
@@ -110,14 +110,14 @@ def _added_up(kernels: tuple[Entry, ...], has_halves: bool, cache: str) -> Count
     for kernel in kernels:
         times = (kernel.reported and kernel.reported.calls[0]) or 0
         own = {name: mean * times for name, mean in kernel.counters.items() if times}
-        own.pop(ARCHITECTURE, None)  # It is no amount.
+        own.pop(ARCHITECTURE, None)  # It names the GPU, and cannot be added up.
         parts[str(kernel.at["kernel"])], launches = own, launches + times
         for name, amount in own.items():
             total[name] += amount
     known = {name: n for name, n in total.items() if all(name in own for own in parts.values())}
     known[UNWEIGHED] = total[UNWEIGHED]
     counts = counts_of(known, collector, time.time())
-    # Ratios cannot be added up, so the kernel that takes longest speaks for the call.
+    # Ratios cannot be added up, so those of the kernel that takes longest are used.
     if kernels:
         longest = max(kernels, key=_seconds)
         counts = replace(counts, warps=counts_of(longest.counters, collector).warps)

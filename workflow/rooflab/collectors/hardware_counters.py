@@ -19,7 +19,7 @@ class Event:
     type: int
     config: int
     is_member: bool = False
-    """It is counted together with the last event before it that is none."""
+    """Whether it joins the group of the event before it. A group's events are counted together."""
 
     def __str__(self) -> str:
         return f"{self.name}:{self.type}:{self.config}:{self.is_member:d}"
@@ -39,7 +39,7 @@ _TOPDOWN = ("retiring", "bad-spec", "fe-bound", "be-bound", "mem-bound")
 
 
 def events(devices: Path = DEVICES) -> list[Event]:
-    """The sampler leaves out those that this machine refuses."""
+    """The events to count. The sampler leaves out those that this machine refuses."""
     found = list(_GENERIC)
     for unit in (devices / "cpu", devices / "cpu_core"):
         if (unit / "events" / "slots").exists():  # Linux wants it to lead the top-down group.
@@ -51,7 +51,11 @@ def events(devices: Path = DEVICES) -> list[Event]:
 
 
 def _config(unit: Path, name: str) -> int:
-    """An event reads `event=0x00,umask=0x4`, and each term's format `config:8-15`."""
+    """Encodes a named event.
+
+    Its file has terms such as `event=0x00,umask=0x4`, and each term's file in `format` gives its
+    bits, such as `config:8-15`.
+    """
     config = 0
     for term in (unit / "events" / name).read_text().strip().split(","):
         field, _, text = term.partition("=")

@@ -10,7 +10,8 @@ from rooflab.toolchain.code_map import Place, Site
 from rooflab.toolchain.instruction import Code, Instruction
 
 _ENOUGH_SEEN = 0.9
-"""The share of the branches that ran whose instructions the predictor must have seen."""
+"""Branch figures are given only if the simulated predictor saw this share of the executed
+branches."""
 
 
 @dataclass
@@ -18,11 +19,11 @@ class Executions:
     """What each instruction did, in all threads and processes."""
 
     instructions: dict[Site, Instruction] = field(default_factory=dict)
-    """One that could not be read is missing."""
+    """An instruction that could not be read is left out."""
     counts: Counter[Site] = field(default_factory=Counter)
     elements: Counter[Site] = field(default_factory=Counter)
     second_counts: Counter[Site] | None = None
-    """Those of another run."""
+    """The counts of a second run, which show whether the work varies."""
     branches: dict[Site, tuple[float, float]] = field(default_factory=dict)
     """The shares of a branch's executions that were taken, and that were mispredicted."""
 
@@ -52,7 +53,10 @@ class Executed:
 def executed(
     executions: Executions, places: Mapping[Site, Place], functions: Iterable[tuple[str, Code]]
 ) -> list[Executed]:
-    """Without the harness. Chains are looked for in the `functions`, each given with its file."""
+    """The executed instructions, without those of the harness.
+
+    Dependency chains are looked for only in `functions`, each of which is given with its file.
+    """
     counts, again = executions.counts, executions.second_counts or executions.counts
     carried = {
         (file, address): amounts

@@ -20,7 +20,10 @@ _MUCH_WAITING = 0.2
 
 
 def sample_point(subject: Subject) -> Profile:
-    """The part that depends on time, and so must run alone."""
+    """Samples a kernel.
+
+    This is the part of a profile that depends on time, so it must run alone.
+    """
     try:
         program, hits = subject.timed.program, subject.hits(subject.timed, "sample")
     except Unobserved as why:
@@ -105,7 +108,11 @@ def hottest_lines(places: Counter[Place], most: int) -> tuple[Line, ...]:
 
 
 def _edges(subject: Subject) -> tuple[Edge, ...]:
-    """A parallel region is a part of its function, so calls through OpenMP's runtime are none."""
+    """The calls between functions.
+
+    A parallel region counts as part of its function, so calls through the OpenMP runtime are left
+    out.
+    """
     target, dump = subject.emulated
     calls: Counter[tuple[str, str]] = Counter()
     instructions: Counter[tuple[str, str]] = Counter()

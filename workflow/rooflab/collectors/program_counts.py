@@ -21,9 +21,10 @@ from rooflab.toolchain.binary import Symbol
 from rooflab.toolchain.code_map import CodeMap, Place, Site
 
 _BUSY = 0.001
-"""A machine function is named if it has this share of the FLOPs or of the samples."""
+"""A function is listed by name if it has this share of the FLOPs or of the samples."""
 _BUSIEST = 0.005
-"""With this share of the instructions it is named too, and its chains are looked for."""
+"""A function with this share of the instructions is listed too, and is searched for dependency
+chains."""
 _LARGEST_WITH_CHAINS = 1 << 15
 _LONGEST_EMULATION = 60
 """If Callgrind takes more seconds than this to count, it is not asked for the caches too."""
@@ -54,7 +55,7 @@ def count_program(inspection: Inspection) -> Counts:
 
 
 class _Runs:
-    """Its methods raise `Unobserved`."""
+    """The counting runs of one program. The methods raise `Unobserved`."""
 
     def __init__(self, inspection: Inspection, code: CodeMap) -> None:
         self._inspection, self._subject, self._code = inspection, inspection.subject, code
@@ -169,5 +170,8 @@ def _beside_profile(counts: Counts, profile: Profile) -> Counts:
 
 
 def _has_code(profile: Profile, function: str) -> bool:
-    """Waiting, the operating system and Python's functions have none."""
+    """Whether the function has machine code.
+
+    Waiting, system time and Python functions have none.
+    """
     return function in profile.function_parts and bool(profile.function_parts[function].module)

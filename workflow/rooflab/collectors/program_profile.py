@@ -128,7 +128,7 @@ class _Totals:
     def _add_work(
         self, stack: Stack, site: Site, thread: int, activity: ThreadState, count: int
     ) -> None:
-        # A page fault stops at its own instruction, and a timer at the one after the slow one.
+        # A page fault reports its own instruction, but a timer reports the one after the slow one.
         site = self._hot.get(site, site) if activity is ThreadState.USER else site
         if python := python_function(site[0]):
             place = Place(python.name)
@@ -197,7 +197,7 @@ def profile_of(recording: Recording, copies: Mapping[str, str] | None = None) ->
     loops, loop_parts = _largest(totals.loops, _MOST_LOOPS, positions)
     functions[_OTHERS] = totals.stacks.total() - functions.total()
 
-    # Without leave to sample the system, its time is known only in sum.
+    # If Linux does not allow samples in the kernel, only the sum of the system time is known.
     unseen = round((recording.user + recording.system) / recording.period) - programs.total()
     seen = sum(count for *_, activity, count in recording.samples if activity is ThreadState.SYSTEM)
     system = max(0, min(unseen, round(recording.system / recording.period) - seen))
@@ -283,7 +283,7 @@ def _notes(
     if not recording.may_stop:
         yield "This system forbids ptrace, so sleeping threads and Python functions were not seen."
     if any(python_function(path) for _, (path, _) in recording.frames.values()):
-        return  # Its libraries are seldom the user's to compile.
+        return  # A Python program's libraries are seldom compiled by its user.
     modules: Counter[str] = Counter()
     for name, part in parts.items():
         modules[part.module] += sum(part.threads.values()) * (name not in (OPENMP, MPI, MPI_START))

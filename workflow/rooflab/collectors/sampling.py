@@ -1,4 +1,4 @@
-"""Our side of `harness/sampler`: build it, word its command, and read its records."""
+"""Build the program in `harness/sampler`, make its command line, and read its records."""
 
 import os
 import tempfile
@@ -19,7 +19,8 @@ NO_CALLER, UNKNOWN_CALLER = 0, 1
 _ENOUGH_SAMPLES = 2500
 _SHORTEST, _LONGEST = 2e-3, 4e-3
 _SECONDS_PER_CPU = 1e-3
-"""One process unwinds the stacks of all CPUs, and a thread that it delays holds up the rest."""
+"""The period grows by this much for each CPU. One process unwinds the stacks of all CPUs, and a
+thread that it delays holds up the others."""
 
 
 class ThreadState(IntEnum):

@@ -47,7 +47,7 @@ class Stack:
     python_line: tuple[str, int, str] | None = None
     """The file, line and function of its innermost Python frame."""
     is_waiting_call: bool = False
-    """It is in a function of the C library through which OpenMP waits."""
+    """Whether it ends in a function of the C library through which OpenMP waits."""
 
 
 def read_stacks(frames: Mapping[int, tuple[int, Site]], code: CodeMap) -> dict[int, Stack]:
@@ -106,9 +106,11 @@ def _extended(names: tuple[str, ...], more: list[str]) -> tuple[str, ...]:
 
 
 def folded(samples: Mapping[Stack, int]) -> dict[str, int]:
-    """A worker thread's stack starts at its parallel region, so it gets the callers of that.
+    """The stacks in the folded format of flame graphs.
 
-    If the region has several, its samples are split as those of the thread that starts it are.
+    A worker thread's stack starts at its parallel region, so it gets the callers of that region. If
+    the region has several callers, its samples are split among them as those of the first thread
+    are.
     """
     callers: dict[Site, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for stack, count in samples.items():

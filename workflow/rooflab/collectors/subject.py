@@ -41,7 +41,10 @@ _PORTABLE = {
 
 
 class Unobserved(Exception):
-    """Costs some figures of a point, and never its status. The message says why."""
+    """Some figures of a point could not be collected.
+
+    The message says why, and the status stays.
+    """
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Target:
 
 
 class Subject:
-    """Its methods raise `Unobserved`."""
+    """The point that collectors inspect. The methods raise `Unobserved`."""
 
     def __init__(
         self,
@@ -72,7 +75,7 @@ class Subject:
         self.point, self.variant, self.data, self.machine = point, recipe.variant, data, machine
         self._recipe, self.seconds, self._work, self._timeout = recipe, seconds, work, timeout
         self.schedule, self.is_brief = schedule, is_brief
-        """Under `count: auto` it is brief: only what is cheap may be done."""
+        """`is_brief` is set under `count: auto`, where only cheap work may be done."""
         self.runtime = prepare_runtime(work)
         self._made: dict[object, object] = {}
 
@@ -100,9 +103,10 @@ class Subject:
         cpu: int | None = None,
         tool: Callable[[dict[str, str]], dict[str, str]] | None = None,
     ) -> list[str]:
-        """Of a run on the real CPUs: as it is timed, or with all its threads on one `cpu`.
+        """Runs the harness on the real CPUs, and returns the records that it wrote.
 
-        Given the run's environment, `tool` returns the variables that load it.
+        The run uses the same CPUs as the timing, or has all its threads on one `cpu`. `tool` is
+        given the run's environment, and returns the variables that load a tool into it.
         """
         cpus = self.machine.cpus[: self.point.threads] if cpu is None else (cpu,)
         env = kernel_environment(self.point.threads, cpus * (cpu is None), self.variant.env)
@@ -113,7 +117,7 @@ class Subject:
         return records
 
     def hits(self, target: Target, mode: str, cpu: int | None = None) -> Counter[Site]:
-        """The samples."""
+        """The number of samples at each site."""
         found: Counter[Site] = Counter()
         for record in self.records(target, mode, cpu):
             count, address, file = record.split(" ", 2)
@@ -126,14 +130,14 @@ class Subject:
         return self._once("emulated", self._emulate)
 
     def simulation(self, first: int, last: int) -> callgrind.Dump:
-        """Of the emulated build, with two levels of cache of these sizes."""
+        """Runs the emulated build with two simulated caches of these sizes."""
         dump = self._once((first, last), lambda: self._callgrind(self.emulated[0], first, last))
         if dump is None:
             raise Unobserved("Valgrind cannot run this code.")
         return dump
 
     def _once(self, key: object, make: Callable[[], T]) -> T:
-        """A failure is remembered too: it may have taken long."""
+        """Makes a value only once. A failure is remembered too, since it may have taken long."""
         if key not in self._made:
             try:
                 self._made[key] = make()
@@ -209,5 +213,5 @@ class Subject:
 
 @lru_cache(maxsize=16)  # Each holds its files open.
 def _program(path: str, _identity: str) -> Program:
-    """Points of one build share what has been read of it."""
+    """The points of one build share what has been read from its executable."""
     return Program(path)

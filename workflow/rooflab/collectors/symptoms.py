@@ -167,7 +167,7 @@ def _demand(traces: Sequence["InstructionTrace"]) -> Demand:
 def _lines(places: list[Place]) -> tuple[SourceLine, ...]:
     """The lines that most of the traced instructions belong to, in their order in the source.
 
-    A sample lands one instruction after the one that took the time. A trace has no such skid.
+    Traces are used here because they are exact. A sample lands one instruction after the slow one.
     """
     counts = Counter(at.line for at in places if at.line and not at.is_harness)
     hot = [at for at, n in counts.most_common(_MOST_LINES) if n >= _HOT_LINE * counts.total()]

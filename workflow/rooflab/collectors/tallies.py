@@ -33,7 +33,7 @@ class CountedRun:
 def counts_of(
     evidence: CountedRun, subject: Subject, caches: dict[str, int], wanted: Collection[str] = ()
 ) -> Counts:
-    """It has the largest functions and loops, and those that are `wanted`."""
+    """The counts in all, and for the largest functions and loops and those that are `wanted`."""
     widths_hold = _widths_hold(evidence, subject)
 
     def parts(name_of: Callable[[Place], str | None]) -> dict[str, Tally]:
@@ -95,8 +95,11 @@ def _why_unknown(done: list[Executed]) -> str | None:
 
 
 def _why_unsteady(done: list[Executed]) -> str | None:
-    """Work that depends on the clock, such as a loop that runs for a second, was other work when
-    it was timed. The two counting runs have different speeds, so they show that."""
+    """Says so if the two counting runs did different work.
+
+    They run at different speeds, so they differ for work that depends on the clock, such as a loop
+    that runs for one second. The timed run then did yet another amount.
+    """
     work = [each for each in done if each.place.function not in (OPENMP, MPI)]
     weights = [each.instruction.flops if each.instruction else 0 for each in work]
     counts = np.array([(each.count, each.second_count) for each in work], float).reshape(-1, 2)
@@ -112,7 +115,7 @@ def _unread(done: list[Executed]) -> float:
 
 
 def _widths_hold(evidence: CountedRun, subject: Subject) -> bool:
-    """Whether the FLOPs had these vector widths when they were timed."""
+    """Whether the counted code had the same vector widths as the timed code."""
     if evidence.build != "timed":
         return False
     if evidence.tool != emulation.TOOL or emulation.has_all_instructions(subject):

@@ -25,14 +25,14 @@ _SLIGHT = 0.02
 def cache_sizes(
     run: RunRecord, threads: int, working_set: float, are_concurrent: bool = False
 ) -> dict[str, int]:
-    """The sizes to simulate, from the machine whose roof judges the point.
+    """The cache sizes to simulate, from the machine that gives the point its roof.
 
-    Threads that `are_concurrent` have their own caches, and share the last level of all of them.
+    Threads that `are_concurrent` each have their own caches, and share the last level.
 
-    Valgrind runs threads in turn, each for a long time, through one set of caches. A thread sees
-    only its own L1, L2 and L3, so those are simulated. But the other threads would then evict its
-    data between two calls. So if the working set fits in all the threads' caches of a level
-    together, these are simulated as one cache.
+    Valgrind instead runs the threads in turn, each for a long time, through one set of caches. A
+    thread sees only its own L1, L2 and L3, so those sizes are simulated. But the other threads
+    would then evict its data between two calls. So if the working set fits in all the threads'
+    caches of a level together, these are simulated as one cache.
     """
     hardware = probed_hardware(run.probe) if run.probe else run.declared
 
@@ -69,11 +69,12 @@ class Traffic(Generic[K]):
     """Simulated bytes by instruction, by function, or by any other key."""
 
     levels: list[str]
-    """Those that serve them, from L2 to DRAM."""
+    """The levels that serve the bytes, from L2 to DRAM."""
     share: float = 1
     """The share of the cache sets that were simulated."""
     moved: dict[K, NDArray[np.float64]] = field(default_factory=dict)
-    """In those sets. There is a row for each group of sets, and a column for each level."""
+    """The bytes in the simulated sets, with a row for each group of sets and a column for each
+    level."""
     overlooked: dict[K, float] = field(default_factory=dict)
     """The bytes from L2 of accesses whose stride keeps them out of the simulated sets."""
 
@@ -104,7 +105,10 @@ class Traffic(Generic[K]):
         }
 
     def is_overlooked(self, key: K, accessed: float) -> bool:
-        """Whether the sample misses much of its traffic. It loads and stores `accessed` bytes."""
+        """Whether the simulated sets miss much of this key's traffic.
+
+        `accessed` is the number of bytes that it loads and stores.
+        """
         first = self.estimate(key)[self.levels[0]]
         return self.overlooked.get(key, 0) > max(_ROUGH * first, _SLIGHT * accessed)
 

@@ -33,22 +33,23 @@ from rooflab.toolchain.code_map import Site
 
 TOOL = "binary translation"
 GENERATED = "generated code"
-"""Stands for the file of code that has none."""
+"""This replaces the file name for code that is in no file."""
 
 _ALWAYS_DECODED = 50_000
-"""The bytes of the busiest code."""
+"""This many bytes of the busiest code are always decoded."""
 _UNDECODED = 0.001
 """The share of the work that may lie in blocks that have no FLOPs and are not decoded."""
 _SAMPLED_LINES = ((2e7, 64), (2e8, 16), (float("inf"), GROUPS))
-"""Up to so many accesses, the sets of so many lines of each page are simulated."""
+"""Each pair is a number of accesses, and how many cache lines of each page are simulated up to that
+number."""
 _MOST_FOR_ALL_SETS = 2e9
 _BRIEFER = 20
-"""A count that nobody asked for by name has limits that are lower by this factor."""
+"""Under `count: auto`, these limits are lower by this factor."""
 _LEAST_SEEN, _OFTEN_MISSING, _FAR_MORE = 100, 0.1, 4
 
 
 class Untranslatable(Unobserved):
-    """Callgrind may still be able to run it."""
+    """Binary translation cannot run the program. Callgrind may still be able to."""
 
 
 def is_available() -> bool:
@@ -99,7 +100,10 @@ class Translation:
         return found
 
     def simulate(self, caches: dict[str, int], is_brief: bool = False) -> Traffic[Site]:
-        """After `count`. It adds the branches and the second counts to the executions."""
+        """Simulates the caches.
+
+        Call `count` first: this adds the branches and the second counts to its result.
+        """
         if not 0 < len(caches) <= MOST_LEVELS:
             raise Unobserved("The sizes of this machine's caches are not known.")
         sites, accesses = self._accesses()
@@ -219,7 +223,10 @@ class Translation:
 
 
 def _worth_decoding(blocks: Mapping[Block, BlockCounts]) -> Iterator[Block]:
-    """The busiest first. Most of a large program's blocks run once, and decoding them is slow."""
+    """The blocks to decode, with the busiest first.
+
+    Most blocks of a large program run only once, and decoding them all would be slow.
+    """
     from rooflab.toolchain import x86
 
     work = {b: (n.executions + n.before) * len(b.code) + n.elements for b, n in blocks.items()}
@@ -232,10 +239,11 @@ def _worth_decoding(blocks: Mapping[Block, BlockCounts]) -> Iterator[Block]:
 
 
 def sampled_lines(lines: int, sets: int) -> list[int]:
-    """The group of each line of a page, so that about `lines` of them are in one.
+    """Chooses about `lines` cache lines of each page to simulate, and gives each a group from 1 on.
 
-    The smallest cache has `sets` sets, and all lines of one set must be in or out together. A step
-    of a quarter of the sets and one more spreads the sample evenly over strides of 2 and 4 lines.
+    The other lines get 0. The smallest cache has `sets` sets, and all lines of one set must be
+    chosen or left out together. A step of a quarter of the sets plus one spreads the choice evenly
+    over strides of 2 and 4 lines.
     """
     period = min(sets, PAGE_LINES)
     count = min(period, max(GROUPS, lines * period // PAGE_LINES))

@@ -73,11 +73,11 @@ def _call_seconds(outcome: Outcome) -> float:
 
 
 def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> dict[Point, bool]:
-    """The points to watch, each with whether to count it too.
+    """Chooses the points to watch, and says for each whether to count it too.
 
-    If that is cheap, all are counted. Otherwise the points are only watched, unless they declare no
-    FLOPs, and the `explained` ones, whose time alone gives a diagnosis, come last. The costs are
-    estimated from the stored timings, so the same timings give the same choice.
+    If that is cheap, all points are counted. Otherwise they are only watched, unless they declare
+    no FLOPs. The `explained` points already have a diagnosis from their time, so they come last.
+    The costs are estimated from the stored timings, so the same timings give the same choice.
     """
     seconds = {
         each.point: _call_seconds(each)
@@ -125,10 +125,11 @@ def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> d
 def affordable_trials(
     outcomes: Sequence[Outcome], wanted: Mapping[Point, Sequence[str]], is_auto: bool
 ) -> dict[Point, list[str]]:
-    """The remedies to try at each point, within a budget.
+    """Chooses the remedies to try at each point, within a budget.
 
     The largest problem of each variant comes first, since that is the one which the page explains.
-    Under `auto`, no other is tried. Each point gets its first remedy before any gets its second.
+    Under `auto`, no other problem is tried. Each point gets its first remedy before any point gets
+    its second.
     """
     timed = {o.point: o for o in outcomes if o.timing and wanted.get(o.point)}
     costs = {point: trial_seconds(each) for point, each in timed.items()}

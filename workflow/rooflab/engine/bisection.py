@@ -1,8 +1,8 @@
-"""Which two commits to compare next, in search of the one that made a point slower.
+"""Choose which two commits to compare next, to find the one that made a point slower.
 
-Plain bisection never recovers from one wrong answer. This keeps a probability for each commit,
-and asks where the answer divides that most evenly (Horstein's probabilistic bisection). So a wrong
-turn is undone by the comparisons that contradict it.
+Plain bisection never recovers from one wrong answer. So this keeps a probability for each commit,
+and compares where the result splits that probability most evenly (Horstein's probabilistic
+bisection). Later comparisons can then correct a wrong one.
 """
 
 import math
@@ -19,6 +19,8 @@ _MISFIT = 0.15
 _WILD = 0.02
 """The chance that a comparison is simply wrong."""
 _LIKELY, _NAMED = 0.75, 0.95
+"""A commit is put to the final test once it has the first probability. If none is confirmed, the
+listed candidates together have the second."""
 _MOST_CONFIRMATIONS = 3
 _NORMAL_95 = 1.96
 
@@ -47,7 +49,7 @@ class Bisection:
         self.confirmed: tuple[str, str] | None = None
 
     def ask(self) -> tuple[str, str] | None:
-        """An older and a newer commit to compare, or None when it has ended."""
+        """Returns an older and a newer commit to compare, or None when the search has ended."""
         if self.confirmed or self._left <= 0:
             return None
         if self._confirming:
@@ -69,14 +71,14 @@ class Bisection:
         return pairs[0]
 
     def skip(self, hash: str) -> None:
-        """This commit cannot be timed."""
+        """Leaves out a commit that cannot be timed."""
         self.skipped.add(hash)
         self._confirming = []
         if hash in (self._good, self._commits[-1].hash):
             self._left = 0
 
     def tell(self, pair: tuple[str, str], speedup: Estimate, is_slower: bool) -> None:
-        """`speedup` is the older commit's time over the newer one's."""
+        """Updates the probabilities. `speedup` is the older commit's time over the newer one's."""
         self._asked.append(pair)
         self._left -= 1
         found = -math.log(speedup.value)
@@ -112,7 +114,7 @@ class Bisection:
         return has & ~self._has[self._index[older]] if older in self._index else has
 
     def _alike(self, index: int, usable: Sequence[int]) -> list[int]:
-        """The commits that no comparison can tell from this one, since those around are skipped."""
+        """The commits that cannot be told from this one, because their neighbours are skipped."""
         others = {index, *(self._index[each] for each in self.skipped if each in self._index)}
         newest = next(i for i in usable if self._has[i, index])
         column = self._has[usable, index]
@@ -133,7 +135,11 @@ class Bisection:
         return found
 
     def _before(self, index: int) -> str:
-        """A branch that began before GOOD lacks its improvements, so is compared with its start."""
+        """The commit to compare this one with, which is usually GOOD.
+
+        A branch that began before GOOD lacks the improvements of GOOD, so it is compared with its
+        own start instead.
+        """
         if self._follows_good[index]:
             return self._good
         commit = self._commits[index]

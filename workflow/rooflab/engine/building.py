@@ -1,4 +1,4 @@
-"""Build what some points need, each program once."""
+"""Build the programs that some points need, each only once."""
 
 import logging
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ class Builds:
 
     by_recipe: dict[str, Build] = field(default_factory=dict)
     dependencies: Dependencies = field(default_factory=dict)
-    """Those of all builds together."""
+    """The dependencies of all builds together."""
 
     def of(self, recipe: Recipe) -> Build:
         return self.by_recipe[recipe.name]

@@ -91,7 +91,7 @@ class _Task:
 
 
 class _Job:
-    """All that is to be collected of one point."""
+    """The records that are to be collected for one point."""
 
     def __init__(
         self, evaluator: Evaluator, run: RunRecord, outcome: Outcome, is_cheap: bool | None
@@ -112,7 +112,10 @@ class _Job:
         return collecting_seconds(self.outcome, [task.collector.gives for task in self.tasks])
 
     def inspection(self) -> Inspection | None:
-        """It holds the inputs, which may be large, until one of the methods below has used it."""
+        """Prepares what a collector is given, or returns None if the inputs cannot be made.
+
+        The inputs may be large, so `collect_alone` and `collect` free them when they end.
+        """
         plan, point = self._plan, self.outcome.point
         schedule = (self.outcome.timing and self.outcome.timing.schedule) or Schedule()
         try:
@@ -194,7 +197,7 @@ class _Job:
 
     def _note(self, kind: type[Collected], why: str) -> None:
         """Say why a record is missing. The note is not stored, so the next run tries again."""
-        if kind is Symptoms or self._is_brief:  # Nobody asked for it by name.
+        if kind is Symptoms or self._is_brief:  # The experiment did not ask for it.
             return
         notes = (why,)
         self._attach(

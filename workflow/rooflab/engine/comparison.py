@@ -1,8 +1,8 @@
-"""Is one point faster than another, and how surely?
+"""Decide whether one point is faster than another, and give the confidence interval.
 
 Points that were timed together are compared in pairs. The batches of one process share its memory
-layout, so they are not independent: each round of processes gives one ratio, and the interval
-comes from the spread between the rounds.
+layout, so they are not independent. Each round of processes therefore gives one ratio, and the
+interval comes from the spread between the rounds.
 """
 
 import math
@@ -28,9 +28,9 @@ DIFFERENT = ("faster", "slower")
 _DEFAULTS = MeasurePolicy()
 _FALSE_ALARMS, _FALSE_ALARMS_IN_ALL = 0.01, 0.05
 _EARLY_SHARE = 0.1
-"""The stopping rule looks many times, so each look may use only this share of the false alarms."""
+"""The stopping rule tests many times, so each test may use only this share of the false alarms."""
 _FEWEST_PAIRS = 5
-"""With fewer, pairing loses more by halving the degrees of freedom than it gains."""
+"""With fewer rounds, an unpaired test is better, because it has twice the degrees of freedom."""
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,12 @@ def compare(
 
 
 def _across_runs(speedup: Estimate, drift: float, slowing: float) -> Estimate:
-    """A kernel may have felt none or all of a change in the machine's speed, so the interval holds
-    both. `drift` is for what the gauge does not see, such as the memory's bandwidth."""
+    """Widens the interval of two points that were timed in separate runs.
+
+    The machine's speed changed by the factor `slowing`. A kernel may have felt none or all of that,
+    so the interval covers both cases. `drift` allows for changes that the fixed loop does not feel,
+    such as a change in memory bandwidth.
+    """
     if speedup.low is None or speedup.high is None:
         return speedup
     low, high = speedup.low * min(slowing, 1), speedup.high * max(slowing, 1)
@@ -125,7 +129,10 @@ def is_settled(baseline: Timed, point: Timed, policy: MeasurePolicy) -> bool:
 
 
 def _false_alarms(policy: MeasurePolicy) -> float:
-    """Of one comparison. Bonferroni's bound holds however the comparisons depend on each other."""
+    """The chance of a false alarm that one comparison may have.
+
+    Bonferroni's bound holds however the comparisons depend on each other.
+    """
     return min(_FALSE_ALARMS, _FALSE_ALARMS_IN_ALL / (policy.comparisons or 1))
 
 
@@ -169,10 +176,10 @@ def _lies_within(speedup: Estimate, share: float) -> bool:
 
 
 def relative_times(rivals: Sequence[Timed]) -> list[float]:
-    """Times by which rivals can be ordered, although some stopped before others.
+    """Times by which rivals can be ordered, even if some had fewer rounds than others.
 
-    The medians of different rounds would hold the machine's drift between those. So each point is
-    paired with the one that was timed longest.
+    Medians over different rounds would include the machine's drift between those rounds. So each
+    point is paired with the one that has the most rounds.
     """
     anchor = max(rivals, key=lambda each: (len(each.rounds), -each.time.value))
     return [

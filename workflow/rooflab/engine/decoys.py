@@ -1,4 +1,4 @@
-"""Other values for inputs that no seed changes."""
+"""Make slightly different values for inputs that stay the same under every seed."""
 
 from typing import Any
 
@@ -9,13 +9,15 @@ from rooflab.core.types import TYPES
 from rooflab.spec.layout import Slot
 
 _SMALLER = 8
-"""A table that a kernel has filled for the decoy must not save much of the real call's work."""
+"""A decoy's integer scalars are this many times smaller. A table that the kernel fills for the
+decoy then saves little of the real call's work."""
 
 
 def nudged(values: NDArray[Any], steps: int) -> NDArray[Any]:
-    """Floats that are so many of their last bits nearer to zero, and give a kernel the same work.
+    """Moves floats toward zero by `steps` units in the last place, which keeps a kernel's work.
 
-    Signs, order and symmetry stay. So do whole numbers, which may be indices, masks or exact zeros.
+    Signs, order and symmetry do not change. Neither do whole numbers, which may be indices, masks
+    or exact zeros.
     """
     with np.errstate(invalid="ignore"):
         sizes = np.maximum(np.abs(_toward_zero(values, steps)), np.floor(np.abs(values)))
@@ -23,10 +25,10 @@ def nudged(values: NDArray[Any], steps: int) -> NDArray[Any]:
 
 
 def decoy_of(values: NDArray[Any], slot: Slot) -> NDArray[Any]:
-    """Values that a kernel can probably take, and that it cannot mistake for the given ones.
+    """Makes values that a kernel can probably take, and that differ from the given ones.
 
-    Calls on them are neither timed nor judged. An array of indices stays within its range, and a
-    permutation stays one.
+    Calls on them are neither timed nor checked. An array of indices stays within its range, and a
+    permutation stays a permutation.
     """
     is_float = TYPES[slot.type].is_float
     if slot.intent == "scalar" and not is_float:
@@ -42,7 +44,7 @@ def decoy_of(values: NDArray[Any], slot: Slot) -> NDArray[Any]:
 
 
 def _toward_zero(values: NDArray[Any], steps: int) -> NDArray[Any]:
-    """Zeros, the smallest numbers, infinities and NaNs stay, so none becomes a slow subnormal."""
+    """Zeros, the smallest numbers, infinities and NaNs are kept, so no value becomes subnormal."""
     bits = values.view(f"u{values.itemsize}")
     smallest = next(t.smallest_normal for t in TYPES.values() if t.numpy_name == values.dtype.name)
     with np.errstate(invalid="ignore", over="ignore"):

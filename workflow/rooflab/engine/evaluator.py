@@ -33,7 +33,7 @@ from rooflab.store.store import Store
 from rooflab.store.timings import Timing
 
 _PYTHON_BYTES = 2**29
-"""What a reference may hold for its packages, beyond its arrays and `measure.memory`."""
+"""The memory that a reference may use for its packages, beyond its arrays and `measure.memory`."""
 _log = logging.getLogger(__name__)
 
 
@@ -68,7 +68,10 @@ class Evaluator:
 
     @property
     def retry(self) -> bool:
-        """Whether something failed for a reason that may lie outside all that we watch."""
+        """Whether a point failed for a reason that its dependencies may not show.
+
+        The next run then tries it again.
+        """
         return self.records.has_timing_failure or any(
             check.scalars is None and check.status != "skipped" for check in self.checks.values()
         )
@@ -119,7 +122,10 @@ class Evaluator:
         return {p: Evaluation(checks[p], timings.get(p), compared.get(p)) for p in points}
 
     def _too_slow(self, point: Point, limit: float) -> Check | None:
-        """A point that has been checked before is not tried again."""
+        """Returns a `skipped` check if one call takes far longer than `limit`.
+
+        A point that already has a check is not tested.
+        """
         if self._build_failure(point) or self.records.recall_check(point):
             return None
         if known := self.records.recall_too_slow(point, limit):
@@ -141,7 +147,11 @@ class Evaluator:
         return lay_out(self.plan.kernel(point), point.precision, scope)
 
     def _check_and_keep(self, points: Sequence[Point]) -> Iterator[tuple[Point, Check]]:
-        """The points are checked in turn, so all that ran since the last verdict is the next's."""
+        """Checks the points of one problem, and stores each check with its dependencies.
+
+        The points are checked one after another, so every process since the last result belongs to
+        the next point.
+        """
         runtime, kernel = self.runners.supervisor.runtime, self.plan.kernel(points[0])
         running, reference = Trace(runtime), Trace(runtime)
         runners = replace(self.runners, trace=running, reference_trace=reference)
@@ -152,7 +162,7 @@ class Evaluator:
                 continue
             found = own.dependencies()
             check = self._of_revision(point, check, own)
-            # A finished search is not repeated for the sake of a point that it tried in passing.
+            # One point that crashed by chance is no reason to repeat a finished search.
             may_be_chance = own.may_fail_by_chance and not self.plan.request.experiment.search
             if check.status in ("crashed", "timeout") and may_be_chance:
                 found["unobserved:the cause of its failure"] = UNKNOWN
@@ -167,7 +177,7 @@ class Evaluator:
             yield point, self.records.keep_check(point, check, observed)
 
     def _of_revision(self, point: Point, check: Check, trace: Trace) -> Check:
-        """What the processes read must show that they ran the revision's code."""
+        """Fails the check of a revision if its processes read code from the working tree."""
         recipe = self.plan.recipe(point)
         if (revision := recipe.variant.revision) is None:
             return check

@@ -14,14 +14,14 @@ from rooflab.spec.objects import Experiment, Kernel
 Group = list[Point]
 
 MOST_PROBLEMS = 200
-"""The inputs of each problem hold a scratch file open."""
+"""The inputs of each problem keep a scratch file open, so only this many are held at once."""
 _ENOUGH_POINTS = 64
 
 
 def compared_groups(
     points: Sequence[Point], contest: Callable[[Point], Hashable], *links: Mapping[Point, Point]
 ) -> list[Group]:
-    """Join points that are in one contest or are linked, directly or through other points."""
+    """Groups the points that solve the same problem or are linked, directly or through others."""
     leaders: dict[Hashable, Hashable] = {}
 
     def leader(point: Point) -> Hashable:
@@ -47,9 +47,9 @@ def cohorts(
     sizes: Mapping[str, int],
     most_bytes: int,
 ) -> Iterator[list[Group]]:
-    """Groups whose inputs are held at once, so that their repetitions can be interleaved.
+    """Packs groups whose inputs fit in memory together, so that their rounds can be interleaved.
 
-    A group is cut only if its own inputs do not fit; its parts then count as separate runs.
+    A group is split only if its own inputs do not fit. Its parts then count as separate runs.
     """
 
     def fits(held: set[str]) -> bool:
@@ -83,7 +83,7 @@ def cohorts(
 
 
 def families(plan: Plan) -> list[Group]:
-    """Points that must run on one node, because their times are compared.
+    """Groups the points that must run on one node, because their times are compared.
 
     These are rivals, baselines, one problem in other precisions or on more workers, and the points
     that share a model's budget.

@@ -25,10 +25,10 @@ from rooflab.spec.objects import Argument, Init, Kernel, UserFunction
 class Inputs:
     layout: Layout
     arrays: Arrays
-    """Every input, scalars too."""
+    """Every input, including the scalars."""
     scope: dict[str, Value]
     scalars: dict[str, int | float]
-    """Those that `inputs.py` added to the scope."""
+    """The scalars that `inputs.py` added to the scope."""
     drawn: dict[str, Argument]
     """The arrays that come from a distribution or a constant, and so may be drawn another way."""
     structures: dict[str, str] = field(default_factory=dict)
@@ -36,7 +36,10 @@ class Inputs:
 
 
 def make_inputs(plan: Plan, point: Point, seed: int = 0) -> Inputs:
-    """The same for every variant, and but for rounding in every precision."""
+    """Makes the inputs.
+
+    They are the same for every variant, and differ between precisions only by rounding.
+    """
     kernel, scope = plan.kernel(point), plan.scope(point)
     made = _from_user(kernel, scope, seed, plan.policy.timeout)
     scalars = {name: value.item() for name, value in made.items() if value.ndim == 0}
@@ -70,7 +73,8 @@ def make_inputs(plan: Plan, point: Point, seed: int = 0) -> Inputs:
 def with_structure(
     structures: dict[str, str], layout: Layout, declared: Arrays, disturbed: Arrays
 ) -> Arrays:
-    """`disturbed` is `declared` with noise, which may have broken a symmetry or an order."""
+    """Restores any symmetry or order that was lost when noise turned `declared` into
+    `disturbed`."""
     return disturbed | {
         slot.name: restore(structures[slot.name], declared[slot.name], disturbed[slot.name], slot)
         for slot in layout

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _BYTES_TO_READ = 128
-"""At most, for each entry and each row."""
+"""Reading a file takes at most this much memory for each entry and each row."""
 _TEXT_COPIES, _CHUNK = 8, 2**20
 _WHOLE, _REAL = rb"-?\d++", rb"-?(?:\d++\.?\d*+|\.\d++)(?:[eE]-?\d++)?"
 _VALUES = {"pattern": 0, "complex": 2}
@@ -105,7 +105,11 @@ def _header(text: bytes) -> tuple[int, int, int, str, str, str]:
 
 
 def _plain_entries(text: bytes, form: str, field: str) -> bytes:
-    """SciPy reads as much of a value as it can, so that 4,5 would be 4, and 1D-3 would be 1."""
+    """Rewrites Fortran's exponents, and refuses a line that is not plain numbers.
+
+    SciPy would silently read only the start of a value, so that 4,5 would be 4, and 1D-3 would be
+    1.
+    """
     size_line = re.search(rb"(?m)^[ \t]*\d.*\n", text)
     head, body = text[: (start := size_line.end() if size_line else 0)], text[start:]
     body = body.translate(bytes.maketrans(b"dD", b"ee"), b"+")

@@ -1,4 +1,7 @@
-"""Measure only what a model asks for: one repetition at a time, each chosen by all before it."""
+"""Measure only what a model needs.
+
+Each repetition is chosen from the results of the earlier ones.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 

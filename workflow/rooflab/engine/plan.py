@@ -1,4 +1,4 @@
-"""An experiment expanded into points for one machine. Every fault of the input shows by now."""
+"""Expand an experiment into points for one machine, and refuse bad input before anything runs."""
 
 import platform
 import time
@@ -26,24 +26,25 @@ from rooflab.spec.scaling_series import scaling_bases
 from rooflab.spec.sweep import default_precision, expand
 from rooflab.store.machine import Host, Machine
 
-# At the height of a check there are: the inputs in a scratch file, twice, and in the process; and
-# in fp64 the reference's inputs, results and temporaries, and the errors.
+# At its peak, a check holds the arrays twice in a scratch file and once in the kernel's process.
+# In fp64 it also holds the reference's inputs, its results, its temporaries and the errors.
 _STORED_COPIES, _FP64_COPIES = 3, 4
 MEMORY_SHARE = 0.75
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for, frozen, so that a later edit cannot reach a job that has begun."""
+    """A frozen copy of what the user asked for. A later edit cannot change a job that has begun."""
 
     experiment: Experiment
     declared: Hardware | None
     probe: bool
     not_before: float = 0
-    """Records older than this do not count."""
+    """Stored records that are older than this are not used."""
     token: str = ""
     """A digest of all that the results are known to depend on."""
     nonce: str = ""
+    """A random value that makes each request file differ from the last, for Snakemake's sake."""
     shards: int = 0
     """The number of jobs on a cluster; 0 where there is no cluster."""
 
@@ -57,7 +58,7 @@ class Request:
 
     @property
     def last_step(self) -> str:
-        """The rule after which the run is whole."""
+        """The rule after which the run is complete."""
         if self.experiment.imports:
             return "import_files"
         return "gather" if self.shards else self.last_step_on_node
@@ -69,7 +70,7 @@ class Plan:
     machine: Machine
     policy: MeasurePolicy
     points: tuple[Point, ...]
-    """Of a search, only those that it starts from: one for each problem and variant."""
+    """For a search, these are only its starting points: one for each problem and variant."""
     baselines: tuple[tuple[Point, Point], ...]
     """Each point that has a baseline, with that baseline."""
     memory_needed: int
@@ -85,7 +86,8 @@ class Plan:
 
     @cached_property
     def links(self) -> list[dict[Point, Point]]:
-        """What a point's time is divided by: its baseline, and the first of its scaling series."""
+        """The points that each point is compared with: its baseline, and the base of its scaling
+        series."""
         bases = scaling_bases(self.request.experiment.scaling, self.points)
         pairs = zip(self.points, bases, strict=True)
         return [self.baseline_of, {p: self.points[base] for p, base in pairs if base is not None}]
@@ -153,9 +155,9 @@ class Plan:
         return replace(alone, compiler=DEFAULT_COMPILER, flags=DEFAULT_FLAGS, tunables={})
 
     def compared(self, point: Point) -> "Plan | None":
-        """For a kernel without a reference: the plan in which a variant stands in for one.
+        """For a kernel without a reference, returns a plan in which a variant is the reference.
 
-        None if there is nothing to compare, or if the point is itself that variant's plain build.
+        Returns None if there is nothing to compare, or if the point is that variant's plain build.
         """
         name = self._stand_ins.get((point.kernel, *point.parameters.items()))
         if name is None or not self.variant(point).gives_outputs:
@@ -177,7 +179,10 @@ class Plan:
 
     @cached_property
     def _stand_ins(self) -> dict[tuple[object, ...], str]:
-        """By problem: the baseline's variant, or else the first one that is swept at that size."""
+        """The variant that stands in for the reference of each problem.
+
+        It is the baseline's variant, or else the first one that is swept at that size.
+        """
         baselines = set(self.baseline_of.values())
         names: dict[tuple[object, ...], list[tuple[bool, int, str]]] = defaultdict(list)
         for point in self.points:
@@ -201,7 +206,7 @@ class Plan:
         )
 
     def recipes(self, point: Point) -> list[Recipe]:
-        """All that must be built to check the point."""
+        """The recipes that must be built to check the point."""
         return [recipe for recipe in (self.recipe(point), self.reference_recipe(point)) if recipe]
 
 
@@ -243,7 +248,7 @@ def _matrix_sizes(plan: Plan) -> dict[str, tuple[int, int, int]]:
 
 
 def require_memory(kernel: Kernel, layout: Layout, machine: Machine) -> int:
-    """The memory that checking a point takes, if the machine has it."""
+    """Returns the memory that checking a point takes, or raises if the machine lacks it."""
     stored = sum(slot.nbytes for slot in layout)
     needed = _STORED_COPIES * stored
     if kernel.reference or kernel.reference_variant:
@@ -261,7 +266,10 @@ def require_memory(kernel: Kernel, layout: Layout, machine: Machine) -> int:
 
 
 def validate(plan: Plan, point: Point) -> int:
-    """Evaluate all that can be before `inputs.py` has run. Returns the memory needed."""
+    """Evaluates the point's expressions that do not need `inputs.py`.
+
+    Returns the memory that the point needs.
+    """
     kernel, variant, scope = plan.kernel(point), plan.variant(point), plan.scope(point)
     if kernel.inputs:
         known = [a for a in kernel.arguments if all(e.names <= scope.keys() for e in a.expressions)]

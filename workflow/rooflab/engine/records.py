@@ -1,7 +1,8 @@
-"""A plan's records in the store.
+"""Find and store the records of a plan's points.
 
-A record's file is named by a key, which holds all that is known beforehand, and then by the
-dependencies that its check was seen to have. It counts while those are all unchanged.
+A record's file name starts with a key, which is a digest of everything that is known before the
+point runs. The digests of the dependencies that were observed during its check follow. A record is
+used only while all those dependencies are unchanged.
 """
 
 import logging
@@ -67,7 +68,7 @@ class Records:
     def __init__(self, store: Store, plan: Plan, builds: Builds, here: Surroundings) -> None:
         self._store, self._plan, self._builds, self._here = store, plan, builds, here
         self.checks: dict[Point, Check] = {}
-        """Those that this run has made or recalled."""
+        """The checks that this run has made, or has found in the store."""
         self._this_run = f"only in the run of {plan.started}"
         self._dependencies: dict[str, Dependencies | None] = {_NONE: {}}
         self._by_kind: dict[tuple[str, str], Dependencies] = {}
@@ -92,9 +93,10 @@ class Records:
         }
 
     def recall(self, path: Path, kind: type[PointRecord]) -> PointRecord | None:
-        """A failure counts only under the limits that it happened under.
+        """Returns a stored record, if it is still valid.
 
-        Timed processes are not observed, so their failures count only for the run that met them.
+        A failure is valid only under the time and memory limits that it happened under. Timed
+        processes are not traced, so their failures are valid only in the run that saw them.
         """
         record = look_up(path, kind, self._plan.request.not_before)
         failure = record.failure if isinstance(record, Timing) else record
@@ -121,7 +123,7 @@ class Records:
         return check
 
     def files_read(self, point: Point) -> str:
-        """Equal if the checks of two points read equal files, from whichever revision."""
+        """A digest of the files that the point's check read, whichever revision they came from."""
         names, revision = self.checks[point].dependencies, self._plan.recipe(point).variant.revision
         found = self._load(names[0]) if names else None
         return digest(
@@ -129,7 +131,7 @@ class Records:
         )
 
     def dependencies(self) -> Dependencies:
-        """Of all the builds and records that this run has used."""
+        """The dependencies of all the builds and records that this run has used."""
         found = dict(self._builds.dependencies)
         for name in self._used.union(*(check.dependencies for check in self.checks.values())):
             stored = (self._load(name) or {}).items()
@@ -143,7 +145,7 @@ class Records:
         record: Check | Timing | Counts | Profile | Symptoms,
         extends: bool = False,
     ) -> None:
-        """With `extends`, the record holds all that the stored one does, and takes its place."""
+        """Stores a record. With `extends`, it includes the stored record and overwrites it."""
         _require_unchanged(self._python_files[point.kernel])
         for recipe in (self._plan.compared(point) or self._plan).recipes(point):
             _require_unchanged(self._builds.of(recipe).files)
@@ -159,7 +161,7 @@ class Records:
         self._stored_names(path.parent.name)[key].add(path.stem)
 
     def problem(self, point: Point) -> str:
-        """Equal for points whose inputs and right answers are equal."""
+        """A digest that is equal for points with equal inputs and equal right answers."""
         scope = point.scope(self._plan.machine.scope)
         used = self._context[point.kernel]
         values = {
@@ -194,7 +196,7 @@ class Records:
         return self._timing_path(point, is_partial)
 
     def replaced_timings(self, path: Path) -> list[Timing]:
-        """Those that had this path before."""
+        """The timings that had this path before they were measured again."""
         folder = path.parent / REPLACED
         names = self._stored_names(f"timings/{REPLACED}")[path.stem.partition("-")[0]]
         paths = (folder / f"{name}.json" for name in names if name.startswith(f"{path.stem}-"))
@@ -215,7 +217,8 @@ class Records:
         return self._new_path(point, folder, key)
 
     def _new_path(self, point: Point, folder: str, key: str) -> Path:
-        """A point is timed and counted on what it was checked on, but without its reference."""
+        """The path of a timing or a count, which has the check's dependencies except the
+        reference's."""
         check = self.recall_check(point)
         if check and check.dependencies:
             return self._path(folder, key, check.dependencies[:2])
@@ -227,7 +230,7 @@ class Records:
     def _newest(
         self, folder: str, key: str, kind: type[PointRecord]
     ) -> tuple[Path, PointRecord] | tuple[None, None]:
-        """Among the records of that key whose dependencies hold."""
+        """The newest record with this key whose dependencies are unchanged, and its path."""
         found = []
         for stem in self._stored_names(folder)[key]:
             _, *names = stem.split("-")
@@ -249,7 +252,8 @@ class Records:
         return self._names[folder]
 
     def _keep_dependencies(self, found: Dependencies) -> str:
-        """They are stored once, since most points of a variant have the same."""
+        """Stores dependencies once under their digest, since most points of a variant share
+        them."""
         if UNKNOWN in found.values():
             found = {k: self._this_run if v == UNKNOWN else v for k, v in found.items()}
         name = digest(found)
@@ -280,7 +284,7 @@ class Records:
         return next(map(self._here.path, changed), None)
 
     def _of_kind(self, name: str, kind: str) -> Dependencies:
-        """Only files that are the user's, which are few."""
+        """The dependencies of this kind that are the user's own files, and not installed ones."""
         if (name, kind) not in self._by_kind:
             self._by_kind[name, kind] = {
                 key: state
@@ -297,7 +301,11 @@ class Records:
         return self._execution(point), point.cache, stopping
 
     def _execution(self, point: Point) -> object:
-        """It holds the names too, so that two variants of one code get samples of their own."""
+        """What decides how the point runs.
+
+        It includes the variant's name, so that two variants with the same code get separate
+        records.
+        """
         recipe = self._plan.recipe(point)
         return (
             (self.problem(point), self._builds.of(recipe).identity),
@@ -308,12 +316,15 @@ class Records:
 
 
 def _failed_while_timed(record: object) -> bool:
-    """A wrong answer is different: it shows a fault of the code, even if it is not always given."""
+    """A wrong answer does not count here.
+
+    It shows a fault in the code even if it happens only now and then, so it is not tried again.
+    """
     return isinstance(record, Timing) and bool(record.failure and record.failure.status != "wrong")
 
 
 def _names_used(kernel: Kernel) -> set[str] | None:
-    """None if the user's Python is given everything."""
+    """The names that the inputs and the reference depend on, or None if they may use any name."""
     functions = [function for function in (kernel.inputs, kernel.reference) if function]
     if any(function.takes_everything for function in functions):
         return None

@@ -18,7 +18,7 @@ from rooflab.toolchain.compilers import find_compiler
 from rooflab.toolchain.rewriting import DYNAMIC_SCHEDULE, RESTRICT
 
 _BUDGET = 0.1
-"""Seconds of timing for each side. A gain that matters shows within that."""
+"""The seconds of timing for each side of a trial. That is enough to show a gain that matters."""
 _NATIVE = "-mcpu=native" if platform.machine() == "aarch64" else "-march=native"
 _KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
@@ -97,11 +97,11 @@ _REMEDIES: dict[str, Callable[[Point, Variant], Remedy | None]] = {
 
 
 def remedies_for(plan: Plan, point: Point, names: Sequence[str]) -> dict[str, Remedy]:
-    """Those of the named remedies that would change this point, in the order given."""
+    """Returns those of the named remedies that would change this point, in the order given."""
     variant, kernel = plan.variant(point), plan.kernel(point)
     found = {name: remedy for name in names if (remedy := _REMEDIES[name](point, variant))}
     if variant.device == "gpu" or not (kernel.has_outputs and variant.gives_outputs):
-        return {}  # Nothing could tell whether a step keeps the answer.
+        return {}  # No check could show that a step keeps the answer.
     if not variant.is_compiled:
         return {name: each for name, each in found.items() if name == "allocator"}
     return found

@@ -1,7 +1,8 @@
 """One round of timing, which gives one repetition of each of the points that are compared.
 
-A machine changes speed within tens of milliseconds. So the processes of a round form parties, which
-are alive together and time short batches in turn. A point that cannot join one runs on its own.
+A machine changes its speed within tens of milliseconds. So the processes of a round are put in
+parties. The processes of a party are alive together, and take turns to time short batches. A point
+that cannot take turns runs alone.
 """
 
 import math
@@ -20,15 +21,15 @@ from rooflab.store.timings import Sample, Schedule
 K = TypeVar("K", bound=Hashable)
 
 MEMORY_SHARE = 0.5
-"""Of the machine's memory, for the processes of one party."""
+"""The processes of one party may use this share of the machine's memory."""
 _PATIENCE, _LEAST_PATIENCE_SECONDS = 20, 15
 _LARGEST_PARTY = 16
-"""In a larger one, the batches of two points would lie too far apart."""
+"""In a larger party, too much time would pass between the batches of two points."""
 
 
 @dataclass
 class Entrant:
-    """All that is needed to time one point."""
+    """Everything that is needed to time one point."""
 
     runner: Runner
     workload: Workload
@@ -40,20 +41,20 @@ class Entrant:
 def run_round(
     entrants: Mapping[K, Entrant], memory: float
 ) -> Iterator[tuple[K, Sample | PointFailure]]:
-    """Entrants that are near each other in the order given are the likeliest to share a party."""
+    """Times each entrant once. Neighbours in the given order are the likeliest to share a party."""
     units = parties({key: own.schedule for key, own in entrants.items()}, memory)
     for number, party in enumerate(random.sample(units, len(units))):
         if len(party) == 1:
             yield party[0], _run_alone(entrants[party[0]])
             continue
-        # The first to start gets the pages that the last round has freed.
+        # The first process gets the pages that the last round freed, so the order must vary.
         random.shuffle(party)
         for key, found in zip(party, _take_turns([entrants[key] for key in party]), strict=True):
             yield key, replace(found, party=number) if isinstance(found, Sample) else found
 
 
 def parties(schedules: Mapping[K, Schedule], memory: float) -> list[list[K]]:
-    """The sets of processes that are alive together. Each fits into `memory` bytes, or is one."""
+    """Splits the points into parties. A party of several processes fits into `memory` bytes."""
     found = [[key] for key, schedule in schedules.items() if not schedule.turns]
     taking_turns = [key for key, schedule in schedules.items() if schedule.turns]
     size = math.ceil(len(taking_turns) / (math.ceil(len(taking_turns) / _LARGEST_PARTY) or 1))
@@ -93,8 +94,11 @@ def _invocation(own: Entrant, output: Scratch) -> Invocation:
 
 
 def _outcome(own: Entrant, output: Scratch, finished: Finished) -> Sample | PointFailure:
-    """A process may have failed only because another held a lock, a port or the memory. It is tried
-    on its own then, and stays on its own."""
+    """The sample or the failure of a process that took turns.
+
+    It may have failed only because another process held a lock, a port or the memory. It is then
+    run alone, now and in all later rounds.
+    """
     if not (finished.succeeded or is_fault(finished)):
         own.schedule = replace(own.schedule, turns=0)
         return _run_alone(own)

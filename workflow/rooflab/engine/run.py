@@ -20,7 +20,7 @@ from rooflab.store.searches import SCREENED
 from rooflab.store.store import Store
 
 STRATEGIES: list[type[Strategy]] = [Search, ModelBudget, Sweep]
-"""Each is offered the points that those before it have not taken."""
+"""Each strategy is offered the points that the earlier ones have not taken."""
 
 
 def strategies_of(plan: Plan) -> list[Strategy]:
@@ -63,7 +63,10 @@ def _swept(evaluator: Evaluator, evaluations: dict[Point, Evaluation]) -> tuple[
 
 
 def _default_among(plan: Plan, points: list[Point]) -> Point | None:
-    """If the sweep lacks the default compiler or flags, its first ones stand in, as in a search."""
+    """The point with the default configuration.
+
+    If the sweep lacks the default compiler or flags, its first ones are taken, as in a search.
+    """
     if not (varying := varying_axes(points)):
         return points[0]
     first = points[0]

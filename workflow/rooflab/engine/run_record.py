@@ -104,7 +104,7 @@ def _program_with_lines(evaluator: Evaluator, recipe: Recipe) -> str | None:
 
 
 def _gpu_probe(evaluator: Evaluator, card: Card) -> Probe | None:
-    """The card is probed only now, when a point has been timed on it."""
+    """The GPU's ceilings. A card is probed only once a point has been timed on it."""
     if not (nvcc := find_nvcc()):
         return None
     if why := probe_obstacle(card, nvcc):  # A framework may bring a toolkit of its own that works.

@@ -23,7 +23,7 @@ class Runners:
     work: Path
     trace: Trace | None = None
     reference_trace: Trace | None = None
-    """Only the runners of a check are traced."""
+    """These two are set only during a check, since no other process is traced."""
 
     def of(self, point: Point, pinned: bool) -> Runner:
         recipe, cpus = self.plan.recipe(point), self.plan.machine.cpus
@@ -33,12 +33,12 @@ class Runners:
         return self._runner(recipe, point, cpus if pinned else ())
 
     def of_reference(self, point: Point) -> Runner | None:
-        """The runner of the variant that is the point's reference, if a variant is."""
+        """The runner of the point's reference, or None if that is not a variant."""
         recipe = self.plan.reference_recipe(point)
         return self._runner(recipe, self.plan.reference_point(point), ()) if recipe else None
 
     def build(self, point: Point) -> bool:
-        """Build a point that the plan lacks, which a check needs. Returns whether it can run."""
+        """Builds a point that a check needs but the plan lacks. Returns whether it can run."""
         self.builds.extend(self.plan, [point], self.work, jobs=1)
         return not any(self.builds.of(recipe).failure for recipe in self.plan.recipes(point))
 

@@ -1,8 +1,8 @@
 """Decide, once for each point, which calls its repetitions time.
 
-A kernel may be faster on inputs that it has just seen: it may remember the answer, work in place
-on data that has converged, or have its branches learned by the CPU. Then it is timed on new ones.
-Where the inputs cannot be renewed, each process times only its first call on them.
+A kernel may be faster on inputs that it has just seen. It may cache the answer, work in place on
+data that has converged, or have its branches learned by the CPU. Such a kernel is timed on new
+inputs. If its inputs cannot be renewed, each process times only its first call on them.
 """
 
 import math
@@ -22,11 +22,12 @@ _DIFFERENT_BESIDE_ANOTHER = 1.04
 _BEYOND_DOUBT = 4
 _MOST_ATTEMPTS = 5
 _FIRST_DIFFERENT = {"arrays": 1.5, "scalars": 10, "nothing": 100}
-"""For each decoy. The less it resembles the declared inputs, the less it has warmed up."""
+"""For each kind of decoy, the factor by which the first call must differ from later ones. A decoy
+that is less like the declared inputs warms up less, so it needs a larger factor."""
 _CLEAR, _FEW_PROCESSES, _MOST_PROCESSES = 10, 2, 5
 _FAULT_MARGIN = 1.5
 _START_SECONDS = 2e-4
-"""What the first call of a process may take for binding libraries and faulting its code in."""
+"""The first call of a process may take this long to bind libraries and to page in its code."""
 _LOOKUP_SECONDS, _LOOKUP_BYTES_PER_SECOND = 5e-6, 1e9
 _PATIENCE, _LEAST_PATIENCE_SECONDS = 10, 2
 
@@ -34,7 +35,7 @@ _PATIENCE, _LEAST_PATIENCE_SECONDS = 10, 2
 def run_pilot(
     runner: Runner, variant: Variant, workload: Workload, cache: str, verifier: Verifier
 ) -> Pilot:
-    """Raises `PointFailure`."""
+    """Runs the pilots that decide how a point is timed. Raises `PointFailure`."""
     pilot = _renewing_pilot(runner, variant, workload, cache, verifier)
     if not runner.keeps_state:
         return pilot
@@ -44,9 +45,10 @@ def run_pilot(
 
 
 def confirmed(pilot: Pilot, again: Callable[[], Pilot]) -> Pilot:
-    """A difference counts if two of three processes show it, unless it is beyond doubt.
+    """Accepts a difference between new and repeated inputs if two of three pilots show it.
 
-    Another program can disturb a whole pilot, above all one whose arrays outgrow the caches.
+    Another program can disturb a whole pilot, above all if the arrays outgrow the caches. A very
+    large difference needs no second pilot.
     """
     if not _differs(pilot, _DIFFERENT) or pilot.quartiles[0] > _BEYOND_DOUBT:
         return pilot
@@ -61,14 +63,16 @@ def confirmed(pilot: Pilot, again: Callable[[], Pilot]) -> Pilot:
 def _renewing_pilot(
     runner: Runner, variant: Variant, workload: Workload, cache: str, verifier: Verifier
 ) -> Pilot:
-    """A `setup` may have copied or converted an array, which then cannot change under it. The pilot
-    shows that as a failure, and is run again with fewer arrays renewed. Nudged arrays would not
-    show it, since their answer is nearly the same.
+    """Runs a pilot that renews as many of the arrays as the kernel allows.
+
+    A `setup` may have copied or converted an array, so that the kernel does not see its new values.
+    The pilot then fails, and is run again with fewer arrays renewed. Nudged arrays are not used
+    with a `setup`, because their answer is too near the old one to show that failure.
     """
     units = [] if "fetch" in variant.hooks else workload.renewable
     if "setup" not in variant.hooks:
         if workload.nudged:
-            with suppress(PointFailure):  # The user never promised these values.
+            with suppress(PointFailure):  # The kernel need not work on nudged values.
                 return runner.pilot(workload, cache, (*chain(*units), *workload.nudged), verifier)
         return runner.pilot(workload, cache, tuple(chain(*units)), verifier)
     for renewed in list(dict.fromkeys(filter(None, _selections(units))))[:_MOST_ATTEMPTS]:
@@ -81,7 +85,7 @@ def _renewing_pilot(
 
 
 def _selections(units: list[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
-    """All of them, all but one, and each alone."""
+    """The sets of arrays to try to renew: all of them, all but one, and each one alone."""
     yield tuple(chain(*units))
     yield from (tuple(chain(*(unit for unit in units if unit != left))) for left in units[::-1])
     yield from units
@@ -98,7 +102,8 @@ def _first_call_pilot(
     """A pilot for timing first calls, if inputs that are not renewed make later calls differ."""
     has_setup = "setup" in variant.hooks
     arrays = [s for s in workload.layout if s.is_input and s.intent != "scalar" and s.size]
-    is_unproven = has_setup and verifier.checksum is None  # No answer showed what the setup copies.
+    # Without a repeatable answer, the pilot could not tell which arrays the setup has copied.
+    is_unproven = has_setup and verifier.checksum is None
     renewed = tuple(filter(workload.never_repeats, () if is_unproven else pilot.schedule.renewed))
     if renewed and len(renewed) == len(arrays):
         return None
@@ -126,17 +131,17 @@ def _first_call_pilot(
                     break
                 if len(found) >= (_FEW_PROCESSES if ratio > _CLEAR * limit else _MOST_PROCESSES):
                     return Pilot(replace(schedule, calls=1, ratio=ratio))
-            if found[-1].is_other_answer:  # So the kernel has worked on both.
+            if found[-1].is_other_answer:  # The kernel did compute both answers.
                 return None
     return None
 
 
 def first_call_ratio(found: Sequence[HarnessResults], has_setup: bool) -> float:
-    """The first call's time over that of later ones, as far as nothing innocent explains it.
+    """The first call's time over that of later calls, without the harmless one-time costs.
 
-    The quickest of each kind count, since an interruption only adds time. The first call after a
-    setup may compile, or touch a workspace for the first time. Only a state that is not restored
-    can make later calls slower, as when its values become subnormal.
+    The quickest call of each kind is used, since an interruption only adds time. The first call
+    after a `setup` may compile code, or touch memory for the first time, and neither counts. Later
+    calls can be slower only if a state is not restored, as when its values become subnormal.
     """
     slack, later = min(f.slack_seconds for f in found), min(f.later_seconds for f in found)
     first = min(f.first_seconds for f in found)
@@ -156,10 +161,10 @@ def _may_be_lookup(pilot: Pilot, workload: Workload) -> bool:
 
 
 def choose_schedules(group: Sequence[Pilot]) -> list[Schedule]:
-    """For points that are compared with each other.
+    """Decides which points of a compared group are timed on new inputs.
 
-    Two equal kernels near the limit could land on either side of it, and then seem to differ. So
-    once one point is timed on new inputs, a smaller difference is enough for the others.
+    Two equal kernels near the limit could fall on either side of it, and would then seem to differ.
+    So once one point is timed on new inputs, a smaller difference is enough for the others.
     """
     is_any_new = any(_differs(pilot, _DIFFERENT) for pilot in group)
     return [

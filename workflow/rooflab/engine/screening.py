@@ -1,4 +1,4 @@
-"""Give up on a slow point after one call, before its check and its pilot make dozens."""
+"""Give up on a slow point after one call, before its check and its pilot make dozens of calls."""
 
 import math
 import time
@@ -20,21 +20,24 @@ def _kind(point: Point) -> Hashable:
 
 
 class Screen:
-    """A process also starts, loads its arrays and may compile. That is not held against a point: on
-    top of its limit, it gets twice what the quickest process of its variant and problem has taken.
-    So the first point of each is never too slow."""
+    """Tells whether one call of a point takes longer than a limit.
+
+    A process also needs time to start, to load its arrays and perhaps to compile. To allow for
+    that, a point gets its limit plus twice the time of the quickest process of its variant and
+    problem. So the first point of each variant and problem is never too slow.
+    """
 
     def __init__(self) -> None:
         self._quickest: dict[Hashable, float] = {}
 
     def prime(self, runners: Runners, point: Point, passed: Iterable[Point]) -> None:
-        """Learn the start-up from a point that is known to work, since this one may hang."""
+        """Learns the start-up time from a point that is known to work, since `point` may hang."""
         if _kind(point) not in self._quickest:
             for known in islice((each for each in passed if _kind(each) == _kind(point)), 1):
                 self.is_too_slow(runners, known, math.inf)
 
     def is_too_slow(self, runners: Runners, point: Point, limit: float) -> bool:
-        """Any other failure is left to the check, which explains it."""
+        """A failure other than a timeout gives False, so that the check can explain it."""
         kind, runner = _kind(point), runners.of(point, pinned=True)
         quickest = self._quickest.get(kind, math.inf)
         seconds = limit + _START_MARGIN * quickest + _SLACK_SECONDS

@@ -29,20 +29,25 @@ _BORROWED = 4
 """How many of the other problems' best points a search tries first."""
 _SEMIFINALISTS, _FINALISTS, _FINALISTS_OF_A_VARIANT = 12, 5, 2
 _WITHIN_REACH = 1.3
-"""A short timing is noisy, but a point that is slower than the best by this factor is not raced."""
+"""A point that is slower than the best by this factor is not raced, even though its short timing is
+noisy."""
 _MOST_FINALS = 3
 _RACE_SHARE = 0.25
-"""Of a budget in time, at most this much is kept for the races."""
+"""At most this share of a time budget is kept for the races."""
 
 
 def batch_size(tried: int) -> int:
-    """A batch is built in parallel and shares one reference, but its points cannot learn from each
-    other. The size does not depend on the machine or the budget, so neither changes the points."""
+    """The number of points to try next.
+
+    A batch is built in parallel and shares one reference, but its points cannot learn from each
+    other. The size does not depend on the machine or the budget, so neither changes which points
+    are tried.
+    """
     return min(max(4, tried // 8), 16)
 
 
 class Search(Strategy):
-    """It is offered the points from which its searches start, and adds those that it tries."""
+    """It takes the plan's starting points, and adds the points that it tries."""
 
     shows_progress = True
 
@@ -66,7 +71,7 @@ class Search(Strategy):
 
     @property
     def evaluations(self) -> dict[Point, Evaluation]:
-        """The last of each point, in the order in which the points were first tried."""
+        """The last evaluation of each point, in the order in which the points were first tried."""
         return {point: self._evaluations[point] for each in self._searches for point in each.trials}
 
     @property
@@ -75,7 +80,8 @@ class Search(Strategy):
 
     @property
     def baselines(self) -> dict[Point, Point]:
-        """A finalist shares the baseline of its variant's first point, if that ran in its race."""
+        """A finalist gets the baseline of its variant's starting point, if both ran in the
+        final."""
         planned = self._plan.baseline_of
         return {
             point: planned[start.point]
@@ -158,10 +164,11 @@ class _ProblemSearch:
         return FINALIST if point in self.finalists else SCREENED
 
     def explore(self, folder: Path, borrowed: list[Point]) -> Iterator[Batch]:
-        """An earlier run's trials are repeated first, from the store, at the cost that they had.
+        """Yields batches of points to try, until the budget is spent.
 
-        So a killed search goes on, and a larger budget extends a smaller one, even where the other
-        problems have since found other points to borrow.
+        The trials of an earlier run are replayed first, from the store, and cost what they cost
+        then. So a killed search goes on where it was, and a larger budget extends a smaller one.
+        That holds even if the other problems now offer different `borrowed` points.
         """
         key, space = self._key, self.space
         name = digest(space.identity, key.seed, key.max_rel_error, self._plan.machine.identity)
@@ -189,9 +196,9 @@ class _ProblemSearch:
                 write_json(path, list(self.trials.values()))
 
     def race(self) -> Iterator[Batch]:
-        """The best of many noisy timings is partly luck, so none of them is reported as the best.
+        """Times the best points again, because the best of many noisy timings is partly luck.
 
-        If many points are within reach, a semifinal picks the few that the final times afresh.
+        If many points are close to the best, a semifinal picks the few that run in the final.
         """
         times = {point: trial.time for point, trial in self.trials.items() if trial.time}
         ranked = sorted(filter(self._can_win, times), key=times.__getitem__)
@@ -236,7 +243,10 @@ class _ProblemSearch:
         return sum(trial.spent for trial in self.trials.values())
 
     def _ask(self, count: int) -> list[Point]:
-        """Blocks of a sweep may overlap, so that two keys are one point."""
+        """Asks the optimiser for new points.
+
+        Two of its keys can mean the same point, if blocks of the sweep overlap.
+        """
         while keys := self._optimiser.ask(count):
             points = {key: self.space.point(key) for key in keys}
             for key in (key for key, point in points.items() if point in self.trials):
@@ -246,7 +256,7 @@ class _ProblemSearch:
         return []
 
     def _is_valid(self, point: Point) -> bool:
-        """A fault that would stop a sweep before it starts costs only this point."""
+        """Bad input that would stop a whole sweep fails only this one point of a search."""
         try:
             validate(self._plan, point)
         except RooflabError as error:
@@ -278,7 +288,7 @@ class _ProblemSearch:
         return self._is_timed(point) and not (disagrees or self._is_inaccurate(point))
 
     def _by_race(self, points: Sequence[Point]) -> list[Point]:
-        """Those that finished the race, fastest first."""
+        """The points that finished the race, with the fastest first."""
         timed = {
             point: timed_of(timing)
             for point in points

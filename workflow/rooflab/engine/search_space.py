@@ -18,7 +18,8 @@ from rooflab.tuning.space import Condition, Key, Settings, Space
 MAX_PROBLEMS = 1000
 _MOST_COMBINATIONS = 200_000
 _BRANCH = "the branch"
-"""The axis of a space that tells its branches apart. No user's name has a space in it."""
+"""The name of the axis that tells a space's branches apart. It has a space in it, so it cannot be
+one of the user's names."""
 
 
 class _Branch:
@@ -52,7 +53,8 @@ class _Branch:
         return found
 
     def scope(self, settings: Settings) -> dict[str, Value]:
-        """With the values of some free axes, and all that can be computed from them."""
+        """The values of the given free axes, of the fixed axes, and of all that follows from
+        them."""
         scope = dict(self.fixed)
         for key, needs in self._needs.items():
             if key in self.free:
@@ -77,10 +79,11 @@ class _Branch:
         return [key for key in self.free if self._needs[key]]
 
     def default(self, baseline: Mapping[str, Expression]) -> tuple[int, dict[str, Value]] | None:
-        """The default configuration, after the number of axes that could not take their default.
+        """Returns the number of axes that could not take their default, and the default
+        configuration.
 
-        A tunable takes its default even if the sweep leaves that out, since the gain over it is
-        what the user asks for. Any other axis keeps to the values of the sweep.
+        A tunable takes its default even if the sweep leaves that out, since the user wants to know
+        the gain over it. Any other axis keeps to the values of the sweep.
         """
         scope, departures = dict(self.fixed), 0
         for key in self.searched:
@@ -105,11 +108,11 @@ class Start:
 
     point: Point
     is_default: bool
-    """It is not if `where` excludes the default configuration."""
+    """False if `where` excludes the default configuration."""
 
 
 class SearchSpace:
-    """The points among which one search chooses: those of one problem."""
+    """The points of one problem, among which one search chooses."""
 
     def __init__(self, experiment: Experiment, branches: list[_Branch]) -> None:
         self._experiment, self._branches = experiment, branches
@@ -136,7 +139,7 @@ class SearchSpace:
 
     @cached_property
     def starts(self) -> list[Start]:
-        """One for each variant that has an allowed point."""
+        """A starting point for each variant that has an allowed point."""
         by_variant = grouped(self._branches, lambda branch: branch.fixed["variant"])
         return [start for own in by_variant.values() if (start := self._start(own))]
 
@@ -151,7 +154,7 @@ class SearchSpace:
 
     @property
     def identity(self) -> object:
-        """Plain values, which differ if the problem or its space does."""
+        """Plain values that change whenever the problem or its space changes."""
         where = self._experiment.where
         return [(b.fixed, b.free) for b in self._branches], where and where.text
 
@@ -161,7 +164,8 @@ class SearchSpace:
         return branch.product.point(branch.scope(settings))
 
     def key(self, point: Point) -> Key | None:
-        """Of the point with the same variant and settings, which may be another problem's."""
+        """The key in this space with the variant and settings of `point`, which may belong to
+        another problem."""
         at = point.coordinates
         for number, branch in enumerate(self._branches):
             if (branch.fixed["kernel"], branch.fixed["variant"]) == (point.kernel, point.variant):
@@ -189,7 +193,7 @@ class SearchSpace:
 
 
 def search_spaces(experiment: Experiment, machine: Scope) -> list[SearchSpace]:
-    """One for each combination of the axes that are not searched."""
+    """Returns a space for each combination of the axes that are not searched."""
     branches = list(islice(_branches(experiment, machine), axes.MAX_POINTS + 1))
     where = experiment.where
     allowed = [b for b in branches if b and (where is None or where.holds(b.fixed))]

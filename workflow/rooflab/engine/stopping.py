@@ -1,8 +1,8 @@
-"""Which points of a group have had enough rounds.
+"""Decide which points of a group have had enough rounds.
 
-A group shares its budget. A point leaves once its comparisons are settled, and the rest of the
-budget goes to those that are still open. A point that has left never returns, so any two points
-have their first rounds in common, and are compared on those.
+A group shares its time budget. A point stops once its comparisons are settled, and the rest of the
+budget goes to the comparisons that are still open. A point that has stopped never starts again, so
+any two points have their first rounds in common, and are compared on those.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ FEWEST = 7
 FEWEST_IF_PRECISE = 10
 MOST, MOST_IF_OPEN = 60, 240
 LOOKS = (FEWEST, FEWEST_IF_PRECISE, 14, 20, 28, 40, MOST, 85, 120, 170)
-"""The rounds after which verdicts are looked at. Each look is a chance of a false alarm."""
+"""The rounds after which the verdicts are tested. Each test is a chance of a false alarm."""
 NOISY = 0.05
 _MOST_IF_SETTLED = 20
 _SLOW_START = 3
@@ -67,7 +67,10 @@ def stop_reasons(
 
 
 def _charged(samples: Sequence[Sample], policy: MeasurePolicy) -> float:
-    """A slow point cannot avoid its first rounds, so they take nothing from the others' budget."""
+    """The time that a point has taken from the group's budget.
+
+    A slow point cannot avoid its first rounds, so they use up at most its own share.
+    """
     seconds = [sample.wall_seconds for sample in samples]
     return min(sum(seconds[:FEWEST]), policy.budget) + sum(seconds[FEWEST:])
 
@@ -78,7 +81,7 @@ def _with_leader(contest: Sequence[K], timed: Mapping[K, Timed]) -> list[tuple[K
 
 
 def _reason(timed: Timed, has_spent: bool, is_alone: bool, policy: MeasurePolicy) -> str:
-    """Why a point with no open comparison stops. It is empty if its own time needs more rounds."""
+    """Why a point with no open comparison stops. It is empty if the point needs more rounds."""
     count, uncertainty = len(timed.times), timed.time.uncertainty or 0
     if count < FEWEST_IF_PRECISE and not has_spent:
         return ""

@@ -21,10 +21,12 @@ class Batch:
     """How many each point should have in all. None leaves that to the stopping rule, and 0 only
     asks for the repetitions that earlier runs have stored."""
     limit: float | None = None
-    """Seconds for one call. A point that takes far longer is `skipped`, with no check or timing."""
+    """The seconds that one call may take. A point that takes far longer is `skipped`, with no check
+    or timing."""
     race: str = ""
-    """If it is named, the points are timed afresh, in pairs with each other, and compared with the
-    first. A finished race of the same points under the same name is taken from the store."""
+    """If this name is not empty, the points are timed afresh, in pairs with each other, and
+    compared with the first. A finished race of the same points under the same name is taken from
+    the store."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Evaluation:
     check: Check
     timing: Timing | None = None
     comparison: Comparison | None = None
-    """In a race: against its first point, if both were timed."""
+    """In a race, the comparison with the first point, if both were timed."""
 
     @property
     def failed(self) -> bool:
@@ -40,7 +42,7 @@ class Evaluation:
 
 
 class Strategy(ABC):
-    """It is offered some points of a plan, and takes charge of those that it applies to."""
+    """A strategy is offered some points of a plan, and takes those that it applies to."""
 
     points: Sequence[Point]
     """The points that it has taken. The others are offered to the next strategy."""
@@ -49,7 +51,7 @@ class Strategy(ABC):
     skip_message = "Not measured."
     """The message of a point that it took and never asked for."""
     shows_progress = False
-    """If so, the progress within its batches is not shown, since that says little of the whole."""
+    """Whether it shows its own progress. The progress within its batches is then hidden."""
 
     @abstractmethod
     def __init__(self, plan: Plan, offered: Sequence[Point]) -> None: ...

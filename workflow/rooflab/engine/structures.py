@@ -14,7 +14,8 @@ from rooflab.spec.layout import Slot
 Array = NDArray[Any]
 
 _MARGIN = 1.25
-"""By which a diagonal dominates. Neither rounding to bf16 nor the check's noise uses it up."""
+"""The factor by which a diagonal dominates. It still dominates after rounding to bf16, and after
+the check has added noise."""
 
 
 def make_matrix(kind: str, noise: Array, slot: Slot) -> Array:

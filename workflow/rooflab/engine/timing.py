@@ -41,7 +41,7 @@ def _token() -> str:
 
 @dataclass
 class _Rounds:
-    """A point's repetitions so far. They are saved now and then, for a run that is killed."""
+    """A point's repetitions so far. They are saved now and then, so that a killed run can go on."""
 
     interleaving: str
     checked: float | None
@@ -88,7 +88,7 @@ class Timer:
             if kept.failure or len(kept.samples) >= (batch.repetitions or 0)
         }
         self._twins: dict[Point, list[Point]] = {}
-        """For each point that is timed, all that share its timing. It is the first of them."""
+        """For each point that is timed: itself, and then the points that share its timing."""
         self._timed_as: dict[Point, Point] = {}
         self._tokens: dict[Point, str] = {}
         self._progress = Progress(f"{self._plan.name}: time")
@@ -117,7 +117,10 @@ class Timer:
         return self._done
 
     def _pending_groups(self) -> list[Group]:
-        """Stored timings count only if all of a group's were made together."""
+        """The groups that must be timed.
+
+        Stored timings are used only if all of a group's were made together.
+        """
         if self._is_partial:
             return [[point] for point in self._layouts if point not in self._done]
         points = [p for p in self._layouts if not (p in self._done and self._done[p].failure)]
@@ -132,7 +135,11 @@ class Timer:
         return pending
 
     def _timed_together(self, group: Group) -> dict[Point, Timing] | None:
-        """After an edit is undone, the rivals' timings of that time are among the replaced ones."""
+        """The newest stored timings of the whole group that were made together, if there are any.
+
+        After an edit is undone, the timings of the unedited rivals are found among the replaced
+        records.
+        """
         if not all(point in self._done for point in group):
             return None
         found = {point: {_occasion(self._done[point]): self._done[point]} for point in group}
@@ -175,14 +182,14 @@ class Timer:
         verifiers = {}
         for point, problem in problems.items():
             if isinstance(problem, PointFailure):
-                self._fail(point, problem)
+                self._fail(point, problem, "its inputs could not be made for the timing:")
             else:
                 verifiers[point] = TimedVerifier(problem, point, self._checks[point])
         entered = [self._enter(group, rounds, verifiers) for group in groups]
         next_save = 0.0
         entered = [group for group in entered if not self._finish(group, rounds)]
         while entered:
-            # The groups spread over the run; within a round, the members of one run close together.
+            # A group's rounds are spread over the whole run, so that they see the machine's drift.
             for group in random.sample(entered, len(entered)):
                 self._run_round(group, rounds)
                 # A group is stored at once, since a job may be cancelled or run out of time.
@@ -197,7 +204,7 @@ class Timer:
         active = {point: own for point, own in group.items() if not rounds[point].stop_reason}
         self._show_progress(rounds)
         is_whole = len(active) == len(group)
-        # Where a round needs several parties, a point is to share one with its baseline.
+        # If a round needs several parties, this order keeps a point in one with its baseline.
         baseline_of, draw = self._plan.baseline_of, cache(lambda _: random.random())
         order = sorted(active, key=lambda p: (draw(baseline_of.get(p, p.contest)), draw((p,))))
         memory = MEMORY_SHARE * self._plan.machine.memory
@@ -239,7 +246,7 @@ class Timer:
         ]
         if len(found) == len(group) and len({own.interleaving for _, own in found}) == 1:
             return found
-        # A group whose inputs do not fit in memory is timed in parts, which share the first half.
+        # If a group is too large for memory, its parts get names that agree before the slash.
         interleaving = f"{self._tokens[group[0]]}/{_token()}"
         return [(point, _Rounds(interleaving, self._checks[point].created)) for point in group]
 
@@ -267,7 +274,11 @@ class Timer:
     def _with_turns(
         self, point: Point, schedule: Schedule, pilot: Pilot, group: Sequence[Pilot]
     ) -> Schedule:
-        """A command has no batches. A GPU may serve only one process, or lack room for several."""
+        """Lets the point take turns with its rivals, if it can.
+
+        A command has no batches to take turns with. A GPU may serve only one process, or lack the
+        memory for several.
+        """
         variant = self._plan.variant(point)
         if variant.command or variant.device != "cpu":
             return schedule
@@ -315,8 +326,10 @@ class Timer:
         contests = grouped(samples, lambda point: point.contest).values()
         return stop_reasons(samples, active, self._plan.policy, pairs, contests)
 
-    def _fail(self, point: Point, failure: PointFailure) -> None:
-        why = failure.about("It passed its check, but while being timed it")
+    def _fail(
+        self, point: Point, failure: PointFailure, when: str = "while being timed it"
+    ) -> None:
+        why = failure.about(f"It passed its check, but {when}")
         failed, limits = Failure(failure.status, why), self._plan.asked_limits
         self._keep(point, Timing(time.time(), "", (), "failed", failed, limits))
 
@@ -330,14 +343,15 @@ class Timer:
 
 
 def _occasion(timing: Timing) -> str:
-    """Equal for the points of a group that were timed in one go, in however many parts."""
+    """A name that is equal for the points of a group that were timed together, even in parts."""
     return timing.interleaving.partition("/")[0]
 
 
 def _stands(timed: Timing | _Rounds, check: Check) -> bool:
-    """Whether the verdict on the timed outputs holds under this check's reference and tolerance.
+    """Whether the timed outputs are still known to be right under this check.
 
-    A timing's key holds neither, so that a new reference need not cost a new measurement.
+    A timing's key includes neither the reference nor the tolerance, so that changing them need not
+    cost a new measurement.
     """
     checksums = {sample.checksum for sample in timed.samples}
     return timed.checked == check.created or checksums == {check.checksum} != {None}

@@ -9,10 +9,11 @@ from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.timings import Schedule
 
 _BATCH_SECONDS = 0.4e-3
-"""About what the shortest turn costs, with the look at its outputs."""
+"""The shortest turn takes about this long, including the test of its outputs."""
 _QUICK_CALL_SECONDS, _SLOW_CALL_SECONDS = 50e-6, 8e-3
 _PASSES = 4
-"""A last-level cache that resists thrashing takes so many to give up another process's data."""
+"""A last-level cache that resists thrashing needs this many passes to drop another process's
+data."""
 _CLOSE = 1.5
 _SECONDS_IF_FAR, _SECONDS_IF_CLOSE = 2e-3, 10e-3
 _ROUNDS_IN_BUDGET = 20
@@ -20,10 +21,10 @@ _FEWEST_TURNS, _MOST_TURNS, _MOST_TURNS_IF_NEW = 3, 64, 10
 
 
 def turn_warm_up(call_seconds: float, array_bytes: int | None, cache_bytes: int) -> int:
-    """The untimed calls after which a turn finds the caches as if the process had run alone.
+    """The number of untimed calls after which the caches are as if the process had run alone.
 
-    One call is enough for arrays that are small beside the last-level cache, and for those that are
-    far too large for it. `array_bytes` is None for a kernel that has memory of its own.
+    One call is enough for arrays that are much smaller than the last-level cache, and for arrays
+    that are far too large for it. `array_bytes` is None for a kernel that allocates its own memory.
     """
     is_near = array_bytes is None or cache_bytes / 8 < array_bytes < 2 * cache_bytes
     is_cheap = call_seconds < (_SLOW_CALL_SECONDS if is_near else _QUICK_CALL_SECONDS)
@@ -33,10 +34,12 @@ def turn_warm_up(call_seconds: float, array_bytes: int | None, cache_bytes: int)
 def with_turns(
     schedule: Schedule, pilot: Pilot, group: Sequence[Pilot], warm_up: int, policy: MeasurePolicy
 ) -> Schedule:
-    """More turns make a round's ratio more precise, but only more rounds average over memory
-    layouts. So a process takes many only if a rival is close, and the budget has room for them.
+    """Adds to the schedule how many turns a process takes.
 
-    Calls that are slow beside the start of a process get no turns: whole runs pair them as well.
+    More turns make a round's ratio more precise, but only more rounds average over memory layouts.
+    So a process takes many turns only if a rival is close, and if the budget has room for them. A
+    call that is much slower than the start of a process gets no turns, because whole runs pair such
+    calls just as well.
     """
     # A kernel that keeps its answer takes far longer on new inputs than on repeated ones.
     call = pilot.later_seconds * (max(schedule.ratio, 1) if schedule.on_new_inputs else 1)

@@ -14,7 +14,8 @@ from rooflab.engine.runners import Runners
 
 
 def find_twins(points: Sequence[Point], runners: Runners, records: Records) -> list[list[Point]]:
-    """The points in sets that have the same code, libraries, arguments, environment and CPUs."""
+    """Splits the points into sets with the same code, libraries, arguments, environment and
+    CPUs."""
     found: list[list[Point]] = []
     for alike in grouped(points, lambda point: _circumstances(point, runners, records)).values():
         if not alike[1:]:
@@ -32,7 +33,7 @@ def _files(point: Point, runners: Runners) -> object:
 
 
 def _circumstances(point: Point, runners: Runners, records: Records) -> str:
-    """The check has observed which libraries and other files the processes read."""
+    """A digest of all but the code that affects a run, including the files that the check read."""
     plan, variant, check = runners.plan, runners.plan.variant(point), records.checks[point]
     tolerance = variant.tolerance and (variant.tolerance.rtol, variant.tolerance.atol)
     has_revisions = bool(plan.request.experiment.revisions)
@@ -57,7 +58,10 @@ def _code(point: Point, runners: Runners) -> str:
 
 
 def loaded_digest(program: Path) -> str:
-    """Of what is loaded into memory. The names of source files and the build ID are left out."""
+    """A digest of the sections that are loaded into memory.
+
+    It leaves out the names of source files and the build ID.
+    """
     from elftools.elf.constants import SH_FLAGS
     from elftools.elf.elffile import ELFFile  # Slow to import.
 

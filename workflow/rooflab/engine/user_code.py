@@ -1,4 +1,5 @@
-"""Call a user's `reference` or `inputs` in another process. A fault costs only its own points."""
+"""Call a user's `reference` or `inputs` in another process, so that a fault fails only its
+points."""
 
 import atexit
 import contextlib
@@ -29,16 +30,17 @@ from rooflab.spec.objects import UserFunction
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 1
-"""For starting a worker and passing it the arrays, which the user's time limit is not about."""
+"""The time for starting a worker and passing it the arrays. It is added to the user's time
+limit."""
 
 _lock = threading.Lock()
 _entered: list["UserCode"] = []
 _servers: dict[int, "_Server"] = {}
-"""By our process id, because a fork of this process needs a server of its own."""
+"""The key is our process id, because a fork of this process needs a server of its own."""
 
 
 def call_user(function: UserFunction, offered: Mapping[str, Any], seconds: float) -> Any:
-    """Give the function, by name, what it asks for. A `UserCode` must have been entered."""
+    """Calls the function with those offered values that it names. A `UserCode` must be entered."""
     given = {
         k: v for k, v in offered.items() if function.takes_everything or k in function.asks_for
     }
@@ -47,7 +49,7 @@ def call_user(function: UserFunction, offered: Mapping[str, Any], seconds: float
 
 
 class UserCode:
-    """One traced worker for each function. It lives on between calls, with all that it imported."""
+    """Keeps one traced worker for each function. A worker keeps its imports between calls."""
 
     def __init__(self, runtime: Runtime, cwd: Path, memory: int) -> None:
         self._runtime, self._cwd, self._memory = runtime, str(cwd.absolute()), memory
@@ -65,7 +67,8 @@ class UserCode:
             self._workers.popitem()[1].end()
 
     def dependencies(self, function: UserFunction | None) -> Dependencies:
-        """Of all its calls so far, since a call may use what an earlier one has loaded."""
+        """The dependencies of all its calls so far, since a call may use what an earlier one
+        loaded."""
         if function is None or function not in self._traces:
             return {}
         if function not in self._dependencies:
@@ -123,7 +126,10 @@ class _Server:
         atexit.register(self.close)
 
     def is_current(self, runtime: Runtime) -> bool:
-        """In a notebook it may outlive a variable, or the version of NumPy that it imported."""
+        """Whether it can still be used.
+
+        In a notebook, the environment or NumPy may have changed.
+        """
         files = {key: state for key, state in self._loaded.items() if key.startswith("file:/")}
         is_alive = self._process.poll() is None
         return is_alive and self.environment == _environment() and runtime.surroundings.hold(files)
@@ -182,7 +188,7 @@ class _Worker:
                 continue
 
     def _held_bytes(self) -> int:
-        """Without the arrays that it shares with us."""
+        """The worker's memory, without the arrays that it shares with this process."""
         try:
             _, resident, shared, *_ = Path(f"/proc/{self._pid}/statm").read_text().split()
         except OSError:

@@ -30,14 +30,17 @@ _MAPPED_BYTES = 2**20
 
 
 class Converted(NamedTuple):
-    """It arrives as an array of that type. Converting on the way saves a copy of the whole."""
+    """An array that arrives in the other process as `dtype`.
+
+    Converting it piece by piece saves a copy of the whole.
+    """
 
     array: NDArray[Any]
     dtype: DTypeLike
 
 
 class _Pickler(pickle.Pickler):
-    """It writes the data of each array to `file`, and pickles only where that is."""
+    """Writes the data of each array to `file`, and pickles only its position there."""
 
     file: BinaryIO
 
@@ -64,7 +67,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def write_value(descriptor: int, value: object) -> None:
-    """The file gets the data of each array, then a pickle of the rest, then where that starts."""
+    """Writes the data of each array, then a pickle of the rest, and then that pickle's position."""
     pickler = _Pickler(rest := io.BytesIO())
     with open(descriptor, "wb", closefd=False) as pickler.file:
         pickler.dump(value)
@@ -82,7 +85,7 @@ def read_value(descriptor: int) -> Any:
 
 
 def _serve(control: socket.socket) -> None:
-    """A request brings a connection for a new worker, or names the worker to end."""
+    """Each request either brings a connection for a new worker, or names a worker to end."""
     workers: dict[int, socket.socket] = {}
     deaths, bell = socket.socketpair()
     bell.setblocking(False)
@@ -128,13 +131,13 @@ def _report_deaths(workers: dict[int, socket.socket]) -> None:
 
 
 def _end(pid: int) -> None:
-    """With all that it has started."""
+    """Kills a worker and every process that it has started."""
     with contextlib.suppress(ProcessLookupError):
         os.killpg(pid, signal.SIGKILL)
 
 
 def _work(connection: socket.socket) -> None:
-    """A call brings a file with its arguments, and an empty one for its result."""
+    """Each call brings a file with its arguments, and an empty file for its result."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     connection.set_inheritable(False)
     with contextlib.suppress(OSError):  # Should memory run out, Linux picks this process.

@@ -20,12 +20,13 @@ from rooflab.spec.arguments import STRUCTURES
 from rooflab.spec.layout import Layout, Slot
 
 _FURTHER_VALUES = 2**17
-"""For each drawn array. That is several times what a branch predictor can learn by heart."""
+"""The number of new values for each drawn array. It is several times more than a branch predictor
+can memorise."""
 _MOST_SETS, _MOST_SET_BYTES = 128, 2**24
 _CHEAP_SET_BYTES = 2**20
 _SECONDS_FOR_ENOUGH, _SECONDS_FOR_MORE = 0.5, 0.02
 _FIRST_SEED = 100
-"""Past those that the check uses."""
+"""The check uses only smaller seeds."""
 _MOST_KEPT = 16
 
 
@@ -49,7 +50,7 @@ class Workloads:
         self._values: dict[object, NDArray[Any]] = {}
 
     def of(self, point: Point, varies: bool = True) -> tuple[Workload, Inputs]:
-        """The arrays of the inputs are views of the workload. Raises `PointFailure`."""
+        """Makes a point's workload, and inputs that are views of it. Raises `PointFailure`."""
         inputs = make_inputs(self._plan, point)
         workload = Workload(
             inputs.layout,
@@ -85,7 +86,10 @@ class Workloads:
     def _add_sets(
         self, workload: Workload, point: Point, inputs: Inputs, slots: list[Slot]
     ) -> None:
-        """Of arrays from `inputs.py` or with a structure: as many as are cheap, and one or more."""
+        """Adds other versions of the arrays that come from `inputs.py` or have a structure.
+
+        It makes at least one set, and more while that is cheap.
+        """
         sets: list[Arrays] = []
         start = time.monotonic()
         while slots and (arrays := self._other(point, inputs, _FIRST_SEED + len(sets))):
@@ -100,7 +104,10 @@ class Workloads:
             workload.add_sets(slots, sets)
 
     def _unseen(self, point: Point, inputs: Inputs) -> Arrays | None:
-        """The seed is random, since a program may keep its answers on disk from run to run."""
+        """Inputs that no earlier run has used.
+
+        The seed is random, since a program may cache its answers on disk.
+        """
         arrays = self._other(point, inputs, random.getrandbits(63)) or inputs.arrays
         slots = [slot for slot in inputs.layout if slot.is_input]
         if not _differing(slots, inputs.arrays, arrays):
@@ -112,7 +119,7 @@ class Workloads:
         return arrays if _differing(slots, inputs.arrays, arrays) else None
 
     def _decoy(self, point: Point, inputs: Inputs, kind: str, slots: list[Slot]) -> Arrays:
-        """An array has the values of another seed, if that gives it any."""
+        """A decoy array has the values of another seed, if these differ from the declared ones."""
         if kind == "scalars":
             slots = [slot for slot in slots if slot.intent == "scalar"]
         else:
@@ -144,7 +151,10 @@ def _can_be_nudged(slot: Slot) -> bool:
 
 
 def _add_nudged_sets(workload: Workload, inputs: Inputs, slots: list[Slot]) -> None:
-    """Of arrays that no seed changes, if enough sets of them fit. Larger ones have their decoy."""
+    """Adds nudged versions of the arrays that no seed changes, if enough of them fit in memory.
+
+    Larger arrays are tested with a decoy instead.
+    """
     slots = [s for s in slots if _can_be_nudged(s) and ENOUGH_SETS * s.nbytes <= _MOST_SET_BYTES]
     slots = [
         s
@@ -158,7 +168,7 @@ def _add_nudged_sets(workload: Workload, inputs: Inputs, slots: list[Slot]) -> N
 
 
 def _differing(slots: list[Slot], first: Arrays, second: Arrays) -> bool:
-    """By their bits, since a NaN does not equal itself."""
+    """Compares the bits of the arrays, since a NaN does not equal itself."""
     return not all(
         np.array_equal(bytes_of(slot, first[slot.name]), bytes_of(slot, second[slot.name]))
         for slot in slots

@@ -1,1 +1,1 @@
-"""The steps as they read and write a workspace, and their ties to Snakemake."""
+"""The steps that read and write a workspace, and the functions that connect them to Snakemake."""

@@ -28,10 +28,10 @@ from rooflab.store.machine import Machine
 from rooflab.store.records import RunRecord
 
 _POINTS_A_SHARD = 500
-"""About 20 minutes at the default budget."""
+"""This many points take about 20 minutes at the default budget."""
 _MOST_SEARCH_SHARDS = 16
 NOT_ASKED = {"cpus_per_task": -1, "mem_mb": 0}
-"""The values that keep an option out of `sbatch`, where None does not."""
+"""These values keep an option out of `sbatch`. None would not."""
 
 
 def for_cluster(request: Request) -> tuple[Request, Plan | None]:
@@ -55,11 +55,11 @@ def for_cluster(request: Request) -> tuple[Request, Plan | None]:
 
 
 def job_resources(asked: Resources, trial: Plan | None = None) -> dict[str, int | str | None]:
-    """By the names that Snakemake's plugin for Slurm reads; the generic profile reads them too."""
+    """The resources under the names that Snakemake's Slurm plugin and the generic profile read."""
     ranks = trial.most_ranks if trial else 1
     return {
         "nodes": asked.nodes,
-        "tasks": None if asked.gpus else asked.nodes,  # With GPUs the plugin counts tasks a GPU.
+        "tasks": None if asked.gpus else asked.nodes,  # The plugin would count them per GPU.
         "cpus_per_task": asked.cpus,
         "gres": f"gpu:{asked.gpus}" if asked.gpus else None,
         "mem_mb": asked.memory and math.ceil(asked.memory / 2**20),  # Schedulers' MB are MiB.
@@ -71,13 +71,17 @@ def job_resources(asked: Resources, trial: Plan | None = None) -> dict[str, int 
 
 
 def module_loading(asked: Resources) -> str:
-    """What a job's shell does first."""
+    """The shell command that loads the experiment's environment modules, if it has any."""
     script = str(PACKAGE / "pipeline" / "load_modules.sh")
     return f"source {shlex.join([script, *asked.modules])};" if asked.modules else ""
 
 
 def node_of(request: Request) -> Machine:
-    """This node, as far as a job has it. Times on several nodes are not those on one."""
+    """This node, limited to what the job has requested.
+
+    A job on several nodes counts as another machine, so that its times are never mixed with those
+    of one node.
+    """
     machine, asked = detect(), request.experiment.resources
     if asked.memory:
         machine = replace(machine, memory=min(machine.memory, asked.memory))
@@ -99,7 +103,7 @@ def plan_of_shard(request: Request, number: int) -> Plan:
         )
     plan = make_plan(request, node)
     if asked.memory and not plan.policy.memory:
-        # As a limit that was asked for, so that a point that broke it is tried again with more.
+        # This records the limit, so a point that exceeded it is tried again when it is raised.
         policy = replace(plan.policy, memory=int(MEMORY_SHARE * node.memory))
         plan = replace(plan, policy=policy)
     return shard_of(plan, number, request.shards)
@@ -136,7 +140,10 @@ def gather(workspace: Workspace, request: Request) -> None:
 def _seen_from_here(
     workspace: Workspace, request: Request, parts: list[tuple[RunRecord, Completion]]
 ) -> Dependencies:
-    """A node's own libraries and variables cannot be watched from here, so we watch ours."""
+    """The shards' dependencies, in the state that the login node sees.
+
+    The login node cannot watch a compute node's libraries and variables, so it watches its own.
+    """
     here, found = Surroundings(workspace.work), Dependencies()
     started = min(run.started or run.created for run, _ in parts)
     for key, used in {item for _, done in parts for item in done.files.items()}:
@@ -150,7 +157,7 @@ def _seen_from_here(
 
 
 def current_shards(workspace: Workspace, request: Request) -> set[int]:
-    """The shards that need no job: all of a current run, or those that an unfinished one has."""
+    """The shards that need no job: all of them if the run is current, or else the finished ones."""
     numbers = range(1, request.shards + 1)
     if freshness.completion(workspace, request):
         shards = (replace(workspace, shard=(request.experiment.name, n)) for n in numbers)
@@ -195,14 +202,18 @@ def _is_users(path: str, workspace: Workspace, request: Request) -> bool:
 
 
 def _may_depend_on_machine(request: Request) -> bool:
-    """A word in a comment counts too, which only leaves a fault for the compute node to report."""
+    """Whether the YAML files mention a name such as `cores`.
+
+    A word in a comment counts too. That is harmless, since the compute node still reports any bad
+    input.
+    """
     files = [request.experiment.yaml, *(k.yaml for k in request.experiment.kernels.values())]
     texts = (text for file in files for text in file.values())
     return any(re.search(rf"\b({'|'.join(MACHINE_NAMES)})\b", text) for text in texts)
 
 
 def _require_plain_name(name: str) -> None:
-    """Executors pass it through several shells."""
+    """Executors pass the name through several shells, so it must need no quotes."""
     if not re.fullmatch(r"\w[\w.+-]*", name):
         raise Location(f"config/experiments/{name}.yaml").error(
             "on a cluster, an experiment's name may hold only letters, digits and _ . + -. "

@@ -25,7 +25,8 @@ _REDRAW_SECONDS = 1
 _CHATTER = ("job_started", "progress", "resources_info", "run_info")
 _PROBE_SECONDS, _START_SECONDS = 15.0, 0.7
 _POINT_SECONDS = {"build": 0.05, "check": 0.15, "measure": 0.5, "count": 0.2, "roofline": 0.05}
-"""First guesses of what a point adds to a step. Each step that finishes corrects its rule's."""
+"""First guesses of the seconds that a point adds to each step. Every finished step corrects the
+guess for its rule."""
 _ASKED_SECONDS = {"count": 2.0, "profile": 3.5}
 """What a point adds to the step `count` if the experiment asks for that by this key."""
 
@@ -66,7 +67,8 @@ class TimeLeft:
 
 
 class Display:
-    """It learns of jobs from Snakemake's log records, and of their progress from their files."""
+    """Learns of jobs from Snakemake's log records, and reads their progress from files that they
+    write."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._folder = workspace.progress(os.getpid())

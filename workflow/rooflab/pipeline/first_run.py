@@ -63,7 +63,10 @@ def run_first(
 
 
 def _observe(census: Census, done: threading.Event) -> None:
-    """It looks less often as the run goes on, so that it takes little of a CPU."""
+    """Watches the program's threads.
+
+    It looks less often as the run goes on, to use little CPU time.
+    """
     start, progress = time.monotonic(), Progress("first run")
     while not done.wait(min(0.25, 0.005 + (time.monotonic() - start) / 20)):
         census.look()
@@ -71,7 +74,7 @@ def _observe(census: Census, done: threading.Event) -> None:
 
 
 def _own_input(copy: Path) -> tuple[Path | None, bool]:
-    """Our standard input as a file that can be read again, and whether it is a pipe instead."""
+    """Returns our standard input as a file that can be read again, and whether it is a pipe."""
     if sys.stdin is None or os.isatty(0) or os.path.samestat(os.fstat(0), Path(os.devnull).stat()):
         return None, False
     if not stat.S_ISREG((found := os.fstat(0)).st_mode):

@@ -1,8 +1,8 @@
 """Decide, before any job runs, whether an experiment's results are current.
 
-Snakemake cannot know the headers that a source includes, or which compiler answers to a name. So a
-request carries a token, which is a digest of all that is known before the run. The step that ends
-the run leaves that token behind, with what the run turned out to depend on.
+Snakemake cannot know which headers a source includes, or which compiler a name leads to. So a
+request carries a token, which is a digest of everything that is known before the run. The last step
+of the run saves that token, together with the dependencies that the run turned out to have.
 """
 
 import os
@@ -29,13 +29,16 @@ from rooflab.store.store import Store, look_up
 
 @dataclass(frozen=True)
 class Completion:
-    """Left, under its name, by a step that wrote the run. `files` are its dependencies."""
+    """The file that a step leaves once it has written the run.
+
+    `files` are the run's dependencies.
+    """
 
     token: str
     files: Dependencies
     store: str
     retry: bool
-    """Something failed for a reason that may lie outside all that we watch."""
+    """Whether a point failed for a reason that its dependencies may not show."""
     work: str
     """The work folder, from which the workspace's own paths are found."""
     host: str = field(default_factory=platform.node)
@@ -83,7 +86,10 @@ def submit(
 
 
 def accept(workspace: Workspace, request: Request) -> None:
-    """The first step has begun. A killed run that asked for `fresh` will go on as it began."""
+    """Records that the first step has begun.
+
+    If a `fresh` run is killed, the next run goes on with it, and still ignores the older records.
+    """
     name = request.experiment.name
     write_json(workspace.whole.work_file(name, "not-before"), request.not_before)
     for later in ("builds", "checks", "measure", "count"):
@@ -104,7 +110,11 @@ def is_current(workspace: Workspace, request: Request) -> bool:
 
 
 def _fingerprint(request: Request, plan: Plan | None) -> object:
-    """On a cluster the nodes are out of sight, but jobs inherit this PATH and its compilers."""
+    """Everything that the results are known to depend on before the run.
+
+    On a cluster the compute nodes cannot be seen, but their jobs inherit this PATH and its
+    compilers.
+    """
     experiment, recipes = request.experiment, []
     if plan:
         identity = plan.machine.identity

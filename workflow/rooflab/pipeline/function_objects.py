@@ -72,7 +72,7 @@ def _variant(workspace: Workspace, variant: Any, where: Location) -> Any:
 
 
 def _parameters(function: Any, where: Location) -> dict[str, list[str]]:
-    """Of a `def` that stands for the function. An optional one that is not given is `...`."""
+    """The parameters of a `def` that calls the function. An optional one has the default `...`."""
     if (signature := signature_of(function)) is None:
         raise where.error("this function does not tell its parameters. Wrap it in a lambda.")
     every = signature.parameters.values()
@@ -87,7 +87,7 @@ def _parameters(function: Any, where: Location) -> dict[str, list[str]]:
 
 
 def _pickled(objects: dict[str, Any], where: Location) -> bytes:
-    """The user's functions are saved as they are in memory, whatever their files say by now."""
+    """Saves the user's functions as they are in memory, even if their files have changed since."""
     functions = [getattr(each, "func", each) for each in objects.values() if callable(each)]
     registered = cloudpickle.list_registry_pickle_by_value()
     found = filter(None, set(map(inspect.getmodule, functions)))

@@ -46,7 +46,7 @@ class _Written:
 @dataclass(frozen=True)
 class _Summary:
     stamp: list[object]
-    """Of the run's file, and of the code that summarised it."""
+    """The time and size of the run's file, and a digest of the code that summarised it."""
     started: int
     commits: list[str | None]
     rows: list[dict[str, Any]]
@@ -60,7 +60,8 @@ class _History:
         self._times: dict[int, RunTimes] = {}
 
     def add_last(self, run: RunRecord, results: Results) -> None:
-        """It has just been summarised, so that need not be done again."""
+        """Keeps the rows of the run that has just been summarised, so that this is not done
+        twice."""
         self._keep(max(self.paths), run, results)
 
     def table(self, numbers: Iterable[int]) -> pd.DataFrame:
@@ -82,7 +83,10 @@ class _History:
         return self._times.get(number)
 
     def run(self, number: int) -> RunRecord | None:
-        """Only the one that was read last is held, since a run may be large."""
+        """Reads a run.
+
+        Only the last one that was read stays in memory, since a run may be large.
+        """
         if number not in self._runs:
             try:
                 self._runs = {number: read_record(self.paths[number], RunRecord)}

@@ -11,9 +11,9 @@ from rooflab.core.workspace import Workspace
 
 @contextmanager
 def exclusive(workspace: Workspace) -> Iterator[bool]:
-    """Hold the workspace. The value says whether the last process that held it was killed.
+    """Locks the workspace. The value says whether the last process that held the lock was killed.
 
-    The lock's file names the host for as long as it is held.
+    While the lock is held, its file has the name of the host.
     """
     path, here = workspace.work / "lock", platform.node()
     with ExitStack() as stack:

@@ -16,14 +16,20 @@ _FILES = ("local.yaml", "ceilings.csv")
 
 
 def probe(workspace: Workspace, fresh: bool = False, frozen: bool = False) -> None:
-    """With `frozen`, do as the request says that Snakemake's main process wrote."""
+    """Probes this machine.
+
+    With `frozen`, the request that Snakemake wrote says whether to probe afresh.
+    """
     asked = read_cached(workspace.probe_request, tuple[float, str]) if frozen else None
     not_before = math.inf if fresh else asked[0] if asked else 0
     publish(workspace, probed(workspace, detect(), not_before))
 
 
 def submit(workspace: Workspace, fresh: bool) -> None:
-    """Snakemake compares the content of small inputs, so each request differs from the last."""
+    """Writes the request for a probe.
+
+    Each one must differ from the last, because Snakemake compares the content of small inputs.
+    """
     write_json(workspace.probe_request, (time.time() if fresh else 0, os.urandom(8).hex()))
 
 

@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 class ProgramFolder:
-    """The steps work in a hidden workspace inside it, and their files are copied out of that."""
+    """The steps work in a hidden workspace inside this folder, and their files are copied out."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -23,7 +23,7 @@ class ProgramFolder:
         self._list = self.workspace.root / "written.json"
 
     def require_room(self, names: Collection[str]) -> None:
-        """Refuse now, and not after the measurement, if one of these names is the user's."""
+        """Refuses to start if the results would replace a file that rooflab did not write."""
         if self.path.exists() and not self.path.is_dir():
             raise RooflabError(f"{self.path} is a file. Name a folder with --out.")
         if theirs := [n for n in names if self._exists(n) and n not in self._written()]:
@@ -33,7 +33,10 @@ class ProgramFolder:
             )
 
     def publish(self, files: Mapping[str, Path], keep: Collection[str] | None = None) -> None:
-        """With `keep`, the files of an earlier run are removed, except for those names."""
+        """Copies files into the folder.
+
+        With `keep`, the files of an earlier run are removed, except for those names.
+        """
         written = self._written()
         stale = written.keys() - files.keys() - set(keep) if keep is not None else set()
         for name in (*files, *stale):

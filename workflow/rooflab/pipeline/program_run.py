@@ -43,7 +43,7 @@ from rooflab.store.records import Outcome, RunRecord
 from rooflab.store.store import Store
 
 _LONG_SECONDS = 2.0
-"""From this length on, a run is too costly to repeat often or to spend on warming up."""
+"""A program that takes this long is run fewer times, and its first run is timed too."""
 _NEGLIGIBLE = 0.01
 _UNLIKE, _UNLIKE_SECONDS = 1.5, 0.2
 _TAIL_LINES, _TAIL_BYTES = 20, 4000
@@ -133,7 +133,7 @@ class _Session:
         for name, build in evaluator.builds.by_recipe.items():
             inputs = {f: d for f, d in build.files.items() if os.path.realpath(f) not in changed}
             evaluator.builds.by_recipe[name] = replace(build, files=inputs)
-        # The first run has shown all that a check could: that the program ends well.
+        # A check could only show that the program exits with 0, and the first run has shown that.
         passed = Check(time.time(), "unchecked", _UNCHECKED, scalars={}, checksum=0)
         evaluator.checks.update(dict.fromkeys(plan.points, passed))
         plain = evaluator.runners.supervisor.lenient()
@@ -156,7 +156,7 @@ class _Session:
         return collect(evaluator, run)
 
     def _first_run(self) -> tuple[FirstRun, set[str]]:
-        """Returns the files that it has changed too."""
+        """Runs the program for the first time. Also returns the files that it changed."""
         command, files = self._options.command, _own_files(self._workspace)
         for old in files.iterdir():
             old.unlink()
@@ -195,7 +195,8 @@ class _Session:
         return make_plan(request, self._machine)
 
     def _noted(self, run: RunRecord, first: FirstRun, is_sample: bool) -> RunRecord:
-        """Adds the first run to the times if it `is_sample`, and says what may have spoilt them."""
+        """Adds the first run to the times if `is_sample`, and adds notes on what may have affected
+        them."""
         samples = [s for each in run.outcomes if each.timing for s in each.timing.samples]
         if (delay := self._watcher.delay) > _NEGLIGIBLE * sum(s.seconds for s in samples) > 0:
             self._note(f"Watching its files adds about {show_seconds(delay / len(samples))} a run.")

@@ -1,7 +1,7 @@
 """The input, thread and resource functions of the rules. They run in Snakemake's own process.
 
-They schedule nothing. Their one decision is whether a request counts as a new input, or is
-`ancient` because the results are current.
+They schedule nothing. They only decide whether an experiment's request file counts as a new input,
+or is marked `ancient` because the results are current.
 """
 
 import atexit
@@ -54,7 +54,8 @@ class _Submitted:
     current: set[str] = field(default_factory=set)
     """The values of the `shard` wildcard whose results are current."""
     is_whole: bool = True
-    """Snakemake would not miss a deleted table as long as the page that came after it exists."""
+    """Whether all result files exist. Snakemake would not notice a deleted table as long as the
+    page that is made from it exists."""
 
 
 class Rules:
@@ -82,7 +83,7 @@ class Rules:
         return [f"results/{name}/report.html" for name in self._config.experiments]
 
     def request(self, wildcards: Any) -> Any:
-        """The experiment, frozen for its jobs."""
+        """The file with the frozen experiment, which its jobs read."""
         is_current = wildcards.get("shard", "all") in self._experiment(wildcards.name).current
         return _input(Workspace().work_file(wildcards.name, "request"), is_current)
 
@@ -98,7 +99,10 @@ class Rules:
         return [str(shard.work_file(name, request.last_step_on_node)) for shard in shards]
 
     def ceilings(self, wildcards: Any) -> list[str]:
-        """On a cluster there is no such input, since each shard probes its own node."""
+        """The files of the probe.
+
+        On a cluster they are no input, since each shard probes its own node.
+        """
         names = [wildcards.name] if wildcards else self._config.experiments
         requests = [self._experiment(name).request for name in names]
         wanted = any(r.probe and not (r.shards or r.experiment.imports) for r in requests)
@@ -123,7 +127,10 @@ class Rules:
         return int(self._workflow.resource_settings.cores or 1)
 
     def check_threads(self, wildcards: Any) -> int:
-        """Checks run side by side, so each claims as much of the cores as of the memory."""
+        """Checks run side by side.
+
+        Each claims the same share of the cores as it needs of the memory.
+        """
         plan = self._experiment(wildcards.name).plan
         share = plan.memory_needed / plan.machine.memory if plan else 1
         return max(1, math.ceil(share * self.all_cores()))
@@ -131,8 +138,8 @@ class Rules:
     def node(self, is_timing: bool = False) -> dict[str, object]:
         """The resources of a shard's job. Snakemake adds up the `runtime` of a group's rules."""
         asked = {key: partial(self._resource, key) for key in cluster.job_resources(Resources())}
-        # With the key `mpi` the Slurm plugin starts no job step, which it would bind to a part of
-        # the node, and from which no MPI program could be launched. It asks for no ranks.
+        # The key `mpi` keeps the Slurm plugin from starting a job step. A step would be bound to a
+        # part of the node, and could not launch an MPI program. The empty value asks for no ranks.
         whole_node: dict[str, object] = {"slurm_extra": "--exclusive", "mpi": ""}
         return whole_node | asked | ({} if is_timing else {"runtime": 0})
 
@@ -149,7 +156,7 @@ class Rules:
 
     @property
     def _on_cluster(self) -> bool:
-        """A dry run hides the executor that it stands for, except that `use_threads` is set."""
+        """Whether jobs go to a cluster. In a dry run, only `use_threads` shows that they would."""
         if self._workflow.dryrun:
             return bool(self._workflow.execution_settings.use_threads)
         return not self._workflow.local_exec
@@ -199,7 +206,10 @@ class Rules:
         return _Submitted(request, plan, current, is_whole)
 
     def _resource(self, key: str, wildcards: Any, input: Any, **context: Any) -> object:
-        """The experiment's, else the profile's, which Snakemake drops once a rule has the key."""
+        """The experiment's value of a resource, or else the profile's default.
+
+        Snakemake itself ignores that default once a rule has the key.
+        """
         submitted = self._experiment(wildcards.name)
         asked = cluster.job_resources(submitted.request.experiment.resources, submitted.plan)[key]
         default = dict((self._workflow.resource_settings.default_resources or {}).items()).get(key)
@@ -227,7 +237,10 @@ class Rules:
             self._display = self._exit.enter_context(Display(self._workspace))
 
     def _conclude(self) -> None:
-        """It runs at exit, since Snakemake calls no handler when there was nothing to do."""
+        """Prints the summary.
+
+        This runs at exit, since Snakemake calls no handler when it has nothing to do.
+        """
         try:
             with self._exit:
                 if self._is_running:

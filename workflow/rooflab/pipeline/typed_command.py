@@ -60,7 +60,10 @@ class TypedCommand:
         raise RooflabError(f"there is no program '{shorten(name, 200)}'. {hint}")
 
     def first_run(self, cpus: int) -> tuple[list[str], dict[str, str]]:
-        """Its words and environment. Of a sweep, it is the largest point that fits the CPUs."""
+        """The words and the environment of the first run.
+
+        In a sweep, that is the largest point that fits the CPUs.
+        """
         points = [(t, r) for t in self._swept_threads() for r in self.ranks or (1,)]
         fitting = [(t, r) for t, r in points if t * r <= cpus] or [min(points)]
         threads, ranks = max(fitting, key=lambda point: point[0] * point[1])

@@ -18,7 +18,7 @@ Bound = Callable[[Array, slice], Array]
 _SAFETY = 8
 _SAMPLE = 4096
 _BLOCK = 2**14
-"""Elements at a time: the temporaries stay in cache, and take no memory to speak of."""
+"""The number of elements that are compared at a time. The temporary arrays then stay in cache."""
 
 
 @dataclass
@@ -33,7 +33,7 @@ class ErrorTally:
     resolution: float = 0
     beyond: int = 0
     worst: tuple[float, float, int] = (0, 0, 0)
-    """Error, bound and index."""
+    """The error, the bound and the index of that element."""
 
     def errors(self, output: ElementType) -> Errors:
         """The relative error leaves out elements whose reference is 0."""
@@ -73,7 +73,7 @@ def tally(found: Array, expected: Array, output: ElementType, bound: Bound) -> E
 
 
 def is_within(found: Array, expected: Array, bound: Bound) -> bool:
-    """Stops at the first block that is not."""
+    """Whether every element is within its bound. It stops at the first block that is not."""
     with np.errstate(all="ignore"):
         return all(
             (
@@ -117,7 +117,7 @@ def rounding_bound(
 
 
 def worst(outputs: Iterable[Errors]) -> Errors:
-    """Of several outputs. An error that is not finite leaves all of them unknown."""
+    """The largest errors of several outputs. If one is not finite, all of them are unknown."""
     rows = [(e.absolute, e.relative, e.normwise, e.ulps, e.resolution) for e in outputs]
     largest = [
         max((value for value in column if value is not None), default=None)
@@ -129,7 +129,10 @@ def worst(outputs: Iterable[Errors]) -> Errors:
 
 
 def distance_between(found: Array, expected: Array) -> Array:
-    """In fp64. Equal infinities agree; a NaN is infinitely far from anything."""
+    """The absolute differences in fp64.
+
+    Equal infinities agree, and a NaN is infinitely far from anything.
+    """
     distance: Array = np.abs(found.astype(np.float64, copy=False) - expected)
     if found.dtype.kind in "iu" and expected.dtype.kind in "iu" and found.itemsize == 8:
         # Past 2**53, fp64 cannot tell neighbours apart. A long double can.

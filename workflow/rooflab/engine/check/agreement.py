@@ -1,7 +1,7 @@
 """Compare the points of a kernel that has no reference with a plain build of one of its variants.
 
-Nobody knows which side is right, so this never changes a status. It only adds to what the check
-found by itself, and whatever goes wrong here leaves that as it was.
+Either side may be the wrong one, so this never changes a status. It only adds to the result of the
+check, and if the comparison fails, that result stays as it was.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ _STEADY = 1e-4
 
 
 def check_and_compare(runners: Runners, points: Sequence[Point]) -> Iterator[tuple[Point, Check]]:
-    """As `check_problem`, whose checks gain an `agreement` where there is no reference."""
+    """Runs `check_problem`, and adds an `agreement` to the checks that had no reference."""
     checker: Callable[[Point], Check] | str | None = None
     with ExitStack() as stack:
         for point, check in check_problem(runners, points):
@@ -60,7 +60,8 @@ def _prepare(
 
 
 def _require_steady_answer(runners: Runners, point: Point, trials: Trials, layout: Layout) -> None:
-    """Every point would disagree with NaN, or with a kernel that draws random numbers."""
+    """Refuses a plain build that gives NaN or random answers, since every point would disagree with
+    it."""
     runner, expected = runners.of_reference(point), trials.declared.expected
     assert runner is not None and expected is not None
     if any(np.isnan(values).any() for values in expected.values()):

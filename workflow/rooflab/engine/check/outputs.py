@@ -22,7 +22,7 @@ _BLOCK = 2**16
 
 @dataclass(frozen=True)
 class Criteria:
-    """What a variant is held to."""
+    """The declared keys that decide how much error a variant may have."""
 
     accumulate: str | None
     tolerance: Tolerance | None
@@ -31,7 +31,10 @@ class Criteria:
 
 @dataclass(frozen=True)
 class OutputComparison:
-    """`fault` makes a kernel wrong in any study; `excess` is a finite error beyond the bound."""
+    """A `fault` makes a kernel wrong even under `check: report`.
+
+    An `excess` is a finite error beyond the bound.
+    """
 
     fault: str | None = None
     excess: str | None = None
@@ -41,7 +44,7 @@ class OutputComparison:
     beyond: dict[str, Bound] = field(default_factory=dict)
     """The outputs that have an element beyond its bound, with that bound."""
     is_misuse: bool = False
-    """The fault is one of memory: something was written that must not be, or was left unwritten."""
+    """Whether the fault is a write to memory that must not change, or an output left unwritten."""
     checksum: int | None = None
     """As in `Check`. The timed calls are compared with it."""
     has_threads: bool = False
@@ -97,12 +100,15 @@ def compare_outputs(
 
 
 def reduction_length(trials: Trials, criteria: Criteria) -> float:
-    """A first guess, which needs no run of the reference: the operations for each result."""
+    """The number of terms in a sum, guessed as the FLOPs for each result.
+
+    This needs no run of the reference.
+    """
     return max(1, (criteria.flops or 0) / max(1, trials.results))
 
 
 def by_modulus(bound: Bound, slot: Slot) -> Bound:
-    """Either part of a complex number may err by what the size of the whole allows."""
+    """Bounds the error of each part of a complex number by the size of the whole number."""
     return (lambda size, part: bound(accuracy.modulus(size), part)) if slot.is_complex else bound
 
 
@@ -121,7 +127,10 @@ def _is_near(trial: Trial, call: Call, slot: Slot) -> bool:
 def _tally(
     trials: Trials, trial: Trial, slot: Slot, criteria: Criteria, found: Array
 ) -> tuple[ErrorTally, Bound]:
-    """Under the tightest bound that needs no more runs of the reference, if the output meets it."""
+    """Compares an output with the cheap first bound.
+
+    Only if that fails is the reference run again to get a wider one.
+    """
     assert trial.expected is not None
     expected, output, kind = trial.expected[slot.name], TYPES[slot.type], trial.kind
     tolerance, accumulator = criteria.tolerance, TYPES[criteria.accumulate or slot.type]
@@ -168,9 +177,10 @@ def _tally(
 
 
 def _own_scale_limit(trials: Trials, slot: Slot, found: Array, expected: Array) -> Array | None:
-    """A limit for elements that are small on every draw of the inputs, if one of them exceeds it.
+    """A tighter limit for elements that are small on every draw of the inputs, if one exceeds it.
 
-    The bound's floor is the output's median, which would let such elements be anything.
+    The usual bound is never below a share of the output's median, so it would allow any value for
+    such elements.
     """
     with np.errstate(all="ignore"):
         suspects = np.concatenate(

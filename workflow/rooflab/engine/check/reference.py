@@ -23,7 +23,8 @@ _NUDGE = 2.0**-12
 _SLACK = 8
 
 Reference = Callable[[Arrays], Arrays]
-"""From inputs to the checked part of each output, flattened. Raises `PointFailure`."""
+"""A function from the inputs to the checked part of each output, flattened. It raises
+`PointFailure`."""
 
 
 def python_reference(function: UserFunction, inputs: Inputs, seconds: float) -> Reference:
@@ -92,7 +93,8 @@ def _type_in_reference(values: np.ndarray[Any, Any], slot: Slot) -> type:
 
 
 def _output(function: UserFunction, value: Any, slot: Slot) -> np.ndarray[Any, Any]:
-    """It may be the whole array, or its region alone."""
+    """The checked part of what the reference returned, which is the whole array or only its
+    region."""
     array = as_numbers(function, slot.name, value)
     if array.dtype.kind == "c" and not slot.is_complex:
         raise misuse(function, f"gave '{slot.name}' as {array.dtype}. Return real numbers.")
@@ -116,7 +118,10 @@ class Sensitivity:
 def measure_sensitivity(
     reference: Reference, arrays: Arrays, expected: Arrays, roundoff: float
 ) -> Sensitivity:
-    """`roundoff` is that of the narrowest type that the reference reads."""
+    """Runs the reference on disturbed inputs.
+
+    `roundoff` is that of the narrowest type that it reads.
+    """
     floats = {n: a.astype(np.float64) for n, a in arrays.items() if a.dtype.kind not in "iu"}
     rng = np.random.default_rng(0)
 

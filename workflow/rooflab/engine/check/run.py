@@ -41,7 +41,7 @@ _INTERLEAVED = "When two threads take turns, which shows a data race: "
 _Try = tuple[Trial, Mark, str]
 """A trial, how the kernel is called on it, and how a message about a fault there begins."""
 _Reduced = Callable[[], tuple[Point, Trials] | None]
-"""Gives a smaller problem of the same kernel, if one can be made."""
+"""A function that gives a smaller problem of the same kernel, if one can be made."""
 
 
 def check_problem(runners: Runners, points: Sequence[Point]) -> Iterator[tuple[Point, Check]]:
@@ -60,7 +60,10 @@ def check_problem(runners: Runners, points: Sequence[Point]) -> Iterator[tuple[P
 def checker_of(
     runners: Runners, point: Point, trials: Trials, stack: ExitStack
 ) -> Callable[[Point], Check]:
-    """Checks any point of this one's problem. `stack` frees what they share."""
+    """Returns a function that checks any point of this point's problem.
+
+    `stack` frees the data that those checks share.
+    """
     reduced = cache(partial(_reduced_trials, runners, point, trials, stack))
     return partial(_check_point, runners, trials=trials, reduced=reduced)
 
@@ -75,7 +78,7 @@ def trials_of(runners: Runners, point: Point) -> Iterator[Trials]:
         roundoff = reference_roundoff(plan.kernel(point))
         trials = Trials(inputs, data, reference, roundoff, partial(make_inputs, plan, point))
         del inputs  # They are in `data` now, and may be gigabytes.
-        _ = trials.redrawn  # A failure to make it is the problem's, and not the first point's.
+        _ = trials.redrawn  # If this fails, all points must fail, and not only the first.
         yield trials
 
 
@@ -88,7 +91,10 @@ def reference_of(runners: Runners, point: Point, inputs: Inputs) -> Reference | 
 
 
 def reference_roundoff(kernel: Kernel) -> float:
-    """A variant reads arrays of a fixed narrow type as they are, even as the reference."""
+    """The unit roundoff of the reference's inputs.
+
+    A variant that is the reference still reads an array of a fixed narrow type in that type.
+    """
     narrow = [a.type for a in kernel.arguments if kernel.reference_variant]
     return max(widest(name).unit_roundoff for name in ("fp64", *narrow))
 
@@ -147,7 +153,10 @@ def run_check(judge: Judge, runner: Runner, reduced: _Reduced) -> OutputComparis
 
 
 def _runner(judge: Judge) -> Runner:
-    """Threads run as they do when they are timed. Single ones need not crowd on the first CPU."""
+    """Several threads are pinned, as when they are timed.
+
+    A single thread is not, so that checks that run side by side do not share one CPU.
+    """
     return judge.runners.of(judge.point, pinned=judge.point.cpus > 1)
 
 
@@ -177,7 +186,10 @@ def _run(judge: Judge, runner: Runner, tries: list[_Try]) -> OutputComparison:
 
 
 def _optional(made_up: Sequence[Trial | None]) -> list[_Try]:
-    """A crash or a hang on these is no fault: a right quicksort may well choke on equal keys."""
+    """Marks trials on which a crash or a hang is no fault.
+
+    For example, a right quicksort may be very slow on equal keys.
+    """
     return [(trial, Mark.OPTIONAL, trial.kind.circumstance) for trial in made_up if trial]
 
 
@@ -206,7 +218,10 @@ def _guarded_and_other_ranges(judge: Judge) -> list[_Try]:
 def _with_other_poison(
     trials: Trials, runner: Runner, checksum: int | None
 ) -> OutputComparison | None:
-    """In 8 or 16 bits the poison is often the right answer, so an output is tried with two."""
+    """Calls the kernel again with another pattern in its narrow outputs.
+
+    In 8 or 16 bits, the pattern that marks an unwritten element is often the right answer too.
+    """
     layout = tuple(
         replace(s, has_other_poison=s.intent == "out" and s.type in _FEW_VALUES)
         for s in trials.layout
@@ -228,7 +243,10 @@ def _with_other_poison(
 
 
 def _interleaved(judge: Judge, runner: Runner) -> OutputComparison | None:
-    """A program that does not run with our library preloaded is not to blame."""
+    """Calls the kernel with two threads that take turns.
+
+    If it does not run with our library preloaded, that is no fault of the kernel.
+    """
     trials, runner = judge.trials, judge.runners.disturbed(runner, "threads")
     try:
         (call,) = runner.call(trials.data, [trials.declared.number])
@@ -239,7 +257,7 @@ def _interleaved(judge: Judge, runner: Runner) -> OutputComparison | None:
 
 
 def _passes_when_reduced(judge: Judge, reduced: tuple[Point, Trials] | None) -> bool:
-    """Guard pages and other ranges cost many calls, and show the same on a smaller problem.
+    """Tries the guard pages and the other ranges on a smaller problem, where they cost less.
 
     A failure there decides nothing, since the kernel need not be right at that size.
     """
@@ -252,7 +270,7 @@ def _passes_when_reduced(judge: Judge, reduced: tuple[Point, Trials] | None) -> 
 
 
 def _one_at_a_time(judge: Judge, runner: Runner) -> OutputComparison | None:
-    """Guard pages and other ranges on a large problem, with one more data set in memory."""
+    """Tries the guard pages and the other ranges at full size, with one data set at a time."""
     trials = judge.trials
     found = _run(judge, runner, _guarded(trials))
     for kind in [] if judge.is_study else trials.other_ranges:
@@ -299,7 +317,7 @@ def _reduced(plan: Plan, point: Point, trials: Trials) -> Point | None:
 
 
 def _narrow_outputs(kernel: Kernel) -> list[str]:
-    """Those that a variant, even as the reference, cannot give in fp64."""
+    """The outputs that a variant cannot give in fp64, even when it is the reference."""
     types = {a.name: a.type for a in kernel.arguments if a.intent in ("out", "inout")}
     types["its returned value"] = kernel.returns or "real"
     narrow = [

@@ -1,7 +1,7 @@
-"""Judge the outputs of timed calls.
+"""Check the outputs of timed calls.
 
-Nearly always they have the very bits that the check accepted, which a checksum shows. Only where
-they differ, as after a sum over threads, does the reference have to run again.
+They nearly always have the same bits as the outputs that passed the check, and a checksum shows
+that. The reference runs again only if they differ, as they may after a sum over threads.
 """
 
 from contextlib import ExitStack
@@ -51,7 +51,7 @@ class TimedProblem:
 
 
 class TimedVerifier:
-    """A `Verifier` for one point. A kernel without a reference is held to its own first answer."""
+    """A `Verifier` for one point. A kernel without a reference must repeat its own first answer."""
 
     def __init__(self, problem: TimedProblem, point: Point, check: Check) -> None:
         self.runner, self.workload = problem.runners.of(point, pinned=True), problem.workload
@@ -86,7 +86,10 @@ class TimedVerifier:
             self.checksum = checksum_of(outputs)
 
     def _is_as_checked(self, found: OutputComparison) -> bool:
-        """The check may have accepted more error than the bound allows, as in a study of errors."""
+        """Whether the error is about as large as the one that the check accepted.
+
+        That error may be beyond the bound, as under `check: report`.
+        """
         known, errors = self._check.errors, found.errors
         if not known or not errors:
             return (
@@ -98,7 +101,11 @@ class TimedVerifier:
 
     @cached_property
     def _own_trials(self) -> Trials | None:
-        """None if a new process does not repeat the check's answer, as with a random seed."""
+        """Trials whose reference is the kernel's own first call.
+
+        There are none if a new process does not repeat the check's answer, as when the kernel draws
+        a random seed.
+        """
         inputs = self._problem.inputs
         if checksum_of(self._first_call(inputs.arrays)) != self._check.checksum:
             return None

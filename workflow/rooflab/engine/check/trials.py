@@ -1,10 +1,11 @@
 """The inputs that a problem's kernels are tried on, each with its right answer.
 
-No bound on rounding can show one missed term among a million. So where sums may be that long, two
-more inputs make a single term count: one has weight only at its ends, and on the other, of small
-whole numbers, every order of summation is exact.
+No bound on rounding can show one missed term among a million. So if sums may be that long, two more
+inputs make a single term visible. One is zero except at its ends. The other has only small whole
+numbers, so its sums are exact in any order.
 
-An array without an `init` claims every ordinary value, so it is also tried outside [-1, 1].
+An array without an `init` is taken to allow any ordinary value, so it is also tried outside [-1,
+1].
 """
 
 from collections.abc import Callable, Iterator
@@ -36,17 +37,19 @@ class Kind:
     circumstance: str
     """How a message about a fault on this input begins."""
     shows_idleness: bool = False
-    """An in-place array left as it was must fail here, or the check is blind."""
+    """Whether a kernel that does nothing must fail on this input. If it passes, the check proves
+    nothing."""
     keeps_constants: bool = True
     """If the declared inputs are constant, terms may be equal here too, and errors add up."""
     is_for_long_sums: bool = False
-    """It tells nothing of integer outputs, and is fair only where sums are long."""
+    """Whether the input is used only if sums are long. Integer outputs are not compared on it."""
     is_exact: bool = False
     """The right answers are whole numbers, and there is no rounding."""
     slack: float = 0
     """A share of the reference that is allowed beyond rounding."""
     needs_idle_zeros: bool = False
-    """It is mostly zeros, and fair only if they add nothing: equal terms round the same way."""
+    """Whether the input is mostly zeros. It is then used only if zeros add nothing to the answer,
+    because many equal terms would all round the same way."""
     is_other_range: bool = False
     """It replaces the arrays that have no `init`. Only gross errors are looked for."""
     may_overflow: bool = False
@@ -57,7 +60,7 @@ DECLARED = Kind("When called again on the same inputs: ", shows_idleness=True)
 REDRAWN = Kind("When called again on new inputs: ")
 VARIED = Kind("On inputs that vary where the declared ones are constant: ", keeps_constants=False)
 PEAKS = Kind("On inputs whose extremes are their first or last elements: ")
-# A missed term is a tenth of the sum or more; less is not looked for.
+# On these inputs, a missed term is at least a tenth of the sum, so 1% of slack hides none.
 ENDS = Kind(
     "On inputs that are zero but for their first and last elements: ",
     is_for_long_sums=True,
@@ -93,7 +96,7 @@ class Trial:
 
 
 class Trials:
-    """The points of one problem share these. Each is made when it is first asked for."""
+    """The trials that the points of one problem share. Each is made when it is first needed."""
 
     def __init__(
         self,
@@ -131,7 +134,7 @@ class Trials:
         return self._add(REDRAWN, self._drawn_again(seed=1))
 
     def other_answers(self) -> Iterator[Arrays]:
-        """The right answers for further draws of the declared inputs. They take no data set."""
+        """The right answers for further draws of the declared inputs. The inputs are not stored."""
         if not self._draw:
             return
         assert self.redrawn.expected is not None
@@ -158,7 +161,7 @@ class Trials:
         return [NEGATIVE, POSITIVE, *opposed, LARGE, SMALL, *spikes, CONSTANT_ROW]
 
     def in_range(self, kind: Kind) -> Trial | None:
-        """None if the reference has no finite answer there."""
+        """The trial in another range of values, or None if the reference is not finite there."""
         if kind not in self._other_ranges:
             arrays = self._declared_arrays
             changed = {
@@ -207,7 +210,8 @@ class Trials:
         return self._peaks if 4 * self.results <= self._longest <= _MOST_FOR_PEAKS else []
 
     def for_long_sums(self, narrowest: ElementType) -> list[Trial]:
-        """The further trials that sums in this type need, and that mean something in it."""
+        """The further trials that long sums need, as far as this type is precise enough for
+        them."""
         longest = self._longest
         if longest < _LONG or 16 * narrowest.unit_roundoff * longest**1.5 < _VISIBLE:
             return []
@@ -217,7 +221,8 @@ class Trials:
         return found
 
     def sensitivity(self, trial: Trial) -> Sensitivity:
-        """Costs several runs of the reference, so it is learnt only when a plain bound fails."""
+        """This costs several runs of the reference, so it is asked for only if the first bound
+        fails."""
         assert self._reference is not None and trial.expected is not None
         if trial.sensitivity is None:
             arrays, reference = self.data.arrays(trial.number), self._reference
@@ -252,9 +257,11 @@ class Trials:
         return trial.is_fair
 
     def _is_much_harder(self, trial: Trial) -> bool:
-        """A missed term is no matter of conditioning, and an integer's σ only shows its jumps.
+        """Whether the input is too ill-conditioned to count.
 
-        A constant row is meant to be hard: there a small epsilon is all that a kernel divides by.
+        Three cases are exempt. A missed term does not depend on conditioning. The σ of an integer
+        output shows only its jumps. A constant row is meant to be hard, since a kernel there
+        divides by nothing but its epsilon.
         """
         has_integers = any(s.is_output and not TYPES[s.type].is_float for s in self.layout)
         is_exempt = trial.kind.is_for_long_sums or trial.kind is CONSTANT_ROW or has_integers
@@ -295,8 +302,10 @@ class Trials:
 
     @cached_property
     def _peaks(self) -> list[Trial]:
-        """The extremes of each row are its last two elements, and those of all the last row's; then
-        the same in reverse."""
+        """Inputs whose extremes lie at the end of each row, with the largest in the last row.
+
+        A second trial has them in reverse order.
+        """
         rng, changed = np.random.default_rng(4), {}
         for slot in (slot for slot in self._floats if slot.size):
             rows = rng.uniform(-0.8, 0.8, slot.shape).reshape(-1, slot.shape[-1])
@@ -311,7 +320,10 @@ class Trials:
 
     @cached_property
     def _ends(self) -> Trial | None:
-        """Zero but for the ends of every axis. An array whose range lacks zero stays as it is."""
+        """Inputs that are zero except at the ends of each axis.
+
+        An array whose range lacks zero is not changed.
+        """
         rng, changed = np.random.default_rng(1), {}
         for slot in self._floats:
             low, high = self._range(slot)
@@ -324,7 +336,7 @@ class Trials:
 
     @cached_property
     def _whole(self) -> Trial | None:
-        """1 and -1, or only the one whose sign the array's range has."""
+        """Inputs of only 1 and -1. An array whose range has one sign gets only that sign."""
         rng, changed = np.random.default_rng(2), {}
         for slot in self._floats:
             signs = {float(np.sign(end)) for end in self._range(slot)} - {0} or {0.0}
@@ -332,8 +344,11 @@ class Trials:
         return self._add_made_up(WHOLE, changed)
 
     def _is_exact_in(self, element: ElementType, trial: Trial, longest: int) -> bool:
-        """Partial sums wander about √n from zero. A transform of the whole array, as in a
-        convolution by FFT, is not exact, and needs bits to spare."""
+        """Whether every partial sum of the trial is exact in this type.
+
+        Partial sums stray about √n from zero. A transform of the whole array, as in a convolution
+        by FFT, is not exact and needs spare bits.
+        """
         assert trial.expected is not None
         exact_up_to = 1 / element.unit_roundoff
         return 8 * longest**0.5 <= exact_up_to and all(
@@ -349,7 +364,11 @@ class Trials:
         return numbers[0], numbers[-1]
 
     def _drawn_again(self, seed: int) -> Arrays:
-        """If `inputs.py` has made arrays of other sizes, only those that we draw are new."""
+        """New inputs from another seed.
+
+        If `inputs.py` then gives other sizes, its arrays are kept, and only those that rooflab
+        draws are new.
+        """
         if not self._draw:
             return self._declared_arrays
         inputs = self._draw(seed)
@@ -376,7 +395,10 @@ class Trials:
         return Trial(kind, self.data.add(arrays), expected)
 
     def _answer(self, arrays: dict[str, Any]) -> Arrays | None:
-        """None if the reference has none for these inputs, which the user never promised."""
+        """The reference's answer, or None if it fails or is not finite.
+
+        That is allowed on inputs that the user did not declare.
+        """
         try:
             expected = self._reference(arrays) if self._reference else None
         except PointFailure:

@@ -34,7 +34,8 @@ from rooflab.spec.layout import Layout, lay_out, work_of
 from rooflab.store.checks import LESS_STABLE
 
 _MARGIN = 4
-"""How many times an error may exceed the change that a test makes to it."""
+"""An error still counts as rounding if it is up to this many times the change that a test
+causes."""
 _SHRINKS = 64
 _SHORT = 64
 _RIGHT_ALONE = " It is right on one thread: look for a data race, or at how the work is divided."
@@ -101,8 +102,7 @@ class Judge:
         assert trial.expected is not None
         found, expected = checked_part(call.outputs[name], self._slots[name]), trial.expected[name]
         excess = _Excess(found, expected, bound)
-        # After an overflow, or with no digit left, an error may stay as it is under every change
-        # but that to fp64.
+        # After an overflow, or when no digit is right, only the fp64 build may change the error.
         is_float = TYPES[self._slots[name].type].is_float
         if self._is_narrow and (
             trial.kind.may_overflow
@@ -115,11 +115,11 @@ class Judge:
             wide = self._twin and self._twin.outputs(trial)
             if wide and accuracy.is_within(wide[name], expected, bound):
                 return True
-        # The direction moves neither the constants that the compiler rounded, nor their errors.
+        # The rounding mode does not affect constants that the compiler rounded, so allow for them.
         is_slight = excess.is_mostly_below(self._roundoff**0.5 / 4)
         margin = _MARGIN * (_SHRINKS if is_slight and not self._is_narrow else 1)
-        # It would also move a float accumulator in an fp64 kernel. That is a bug, which shows on
-        # the declared inputs as an error that is not slight and does not shrink.
+        # The rounding mode also changes a float accumulator in an fp64 kernel. That is a bug. On
+        # the declared inputs it shows as an error that is not slight and does not shrink.
         if self._serial.moves_with_direction(trial, name, excess, margin) and (
             trial.kind not in (DECLARED, REDRAWN) or is_slight or self._shrinks(trial, name, excess)
         ):
@@ -129,6 +129,7 @@ class Judge:
         )
 
     def _shrinks(self, trial: Trial, name: str, excess: "_Excess") -> bool:
+        """Whether the error is much smaller in fp64 than in the narrower of the two builds."""
         if not (outputs := self._twin and self._twin.outputs(trial)):
             return self._is_narrow
         own, other = excess.largest_error(), excess.largest_error(outputs[name])
@@ -139,9 +140,10 @@ class Judge:
         return other >= max(_SHRINKS * own, min(2**20 * own, excess.error_of_a_tenth))
 
     def _scales(self, trial: Trial, name: str, excess: "_Excess") -> bool:
-        """Whether the error is in proportion to the unit roundoff, while both builds have digits.
+        """Whether the error is in proportion to the unit roundoff in the two builds.
 
-        An error that vanishes altogether in fp64 is a bug of one precision, as in a vector's tail.
+        This needs some right digits in both. An error that vanishes altogether in fp64 is a bug of
+        one precision, as in the remainder of a vector loop.
         """
         ratio = TYPES["fp64" if self._is_narrow else "fp32"].unit_roundoff / self._roundoff
         own = excess.largest_error()
@@ -153,11 +155,15 @@ class Judge:
         return 1 / _MARGIN**2 < other / (own * ratio) < _SHRINKS and other < excess.error_of_a_tenth
 
     def _bug_seen_in_fp64(self, trial: Trial, call: Call, found: OutputComparison) -> str | None:
-        """A narrow point may err by a few roundings of its type in fp64 too, as `0.1f` does."""
+        """Looks for a bug that the bound of a narrow type hides, by building the point in fp64.
+
+        That build may still err by a few roundings of the narrow type, as a constant such as `0.1f`
+        does.
+        """
         trials, errors = self.trials, found.errors
         if self.point.precision == "fp64" or self.criteria.tolerance or not errors:
             return None
-        # A bug no larger than the rounding error of the variant's other points cannot be told.
+        # If another point's error of this size was rounding, a bug of this size could not be seen.
         size, cleared = errors.absolute or 0, trials.rounding_seen
         if size <= 1.5 * cleared.get(self.point.variant, 0):
             return None
@@ -199,7 +205,7 @@ class Judge:
 
     @cached_property
     def _roundoff(self) -> float:
-        """Of the narrowest type that the kernel is declared to compute in."""
+        """The unit roundoff of the narrowest type that the kernel is declared to compute in."""
         results = [s.type for s in self._slots.values() if TYPES[s.type].is_float]
         types = results or [slot.type for slot in self.trials.layout]
         return max(
@@ -235,7 +241,10 @@ class _Excess:
             self.where = np.flatnonzero(self._error > allowed)
 
     def largest_error(self, other: Array | None = None) -> float:
-        """In units of the bound: its own, or that of another output at the same elements."""
+        """The largest error at these elements, in units of the bound.
+
+        With `other`, it is that output's error.
+        """
         at = self.where
         with np.errstate(all="ignore"):
             error = (
@@ -253,9 +262,10 @@ class _Excess:
         return bool(np.mean(self._error <= share * size) >= 0.9)
 
     def is_matched_by(self, change: Array, margin: float = _MARGIN) -> bool:
-        """Whether `change`, given at `where`, is about as large, at its largest and its median.
+        """Whether `change` is about as large as the error, both in its maximum and in its median.
 
-        One element may stay put by chance, so the two are compared as distributions.
+        `change` has a value for each element of `where`. One element may stay the same by chance,
+        so the two are compared as distributions.
         """
         with np.errstate(all="ignore"):
             errors, changes = (
@@ -270,7 +280,7 @@ class _Excess:
 
 
 class _Repeater:
-    """Runs one build again on one thread, where a data race cannot pass for rounding."""
+    """Runs one build again on one thread, where a data race cannot be mistaken for rounding."""
 
     def __init__(self, judge: Judge, point: Point, layout: Layout) -> None:
         self._runners = replace(judge.runners, trace=None)
@@ -295,7 +305,10 @@ class _Repeater:
         return excess.is_matched_by(change, margin) and self._is_steady(trial, name)
 
     def moves_with_noise(self, trial: Trial, name: str, excess: _Excess) -> bool:
-        """This needs no control over the rounding, so it works on a GPU too."""
+        """Whether the error changes with the last digits of the inputs.
+
+        This needs no control of the rounding mode, so it works on a GPU too.
+        """
         at, noisy = excess.where, self._trials.noisy(trial)
         if not noisy or not (nearest := self.outputs(trial)):
             return False
@@ -329,7 +342,10 @@ class _Repeater:
         return self._known[trial, how]
 
     def _is_steady(self, trial: Trial, name: str) -> bool:
-        """An answer that changes by itself, as from leftover state, shows nothing by changing."""
+        """Whether the answer repeats on the same inputs.
+
+        If it does not, as with leftover state, its change under a test proves nothing.
+        """
         assert trial.expected is not None
         first, again = self.outputs(trial), self._outputs(trial, "again")
         if not first or not again:
