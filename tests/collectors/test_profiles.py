@@ -74,7 +74,7 @@ def test_a_phase_counts_once_however_many_threads_are_in_it():
     [
         (["0 7 1 ", "1 7 1 a", "2 7 0 "], "no ROOFLAB_END"),
         (["0 7 1 ", "1 7 1 a", "2 8 0 a", "3 7 0 "], "no ROOFLAB_BEGIN"),
-        (["0 7 1 ", "1 7 1 a", "2 7 0 a"], "over a million"),
+        (["0 7 1 ", "1 7 1 a", "2 7 0 a"], "than a million"),
     ],
 )
 def test_marks_that_do_not_pair(marks, why):

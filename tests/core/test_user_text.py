@@ -37,7 +37,7 @@ def test_messages_and_counts_have_the_names_and_paths_that_the_user_wrote(lab):
     messages = list(lab.run().message)
     assert f"{broken.resolve()}:" in messages[0] and "/../" not in messages[0]
     assert "_statements" not in messages[1]
-    assert {"(call in the YAML)", "maths::twice"} <= set(lab.table(file="functions").function)
+    assert {"call (in the YAML)", "maths::twice"} <= set(lab.table(file="functions").function)
 
 
 FORTRAN = """module maths

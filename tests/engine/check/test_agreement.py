@@ -60,10 +60,10 @@ def test_a_lone_variant_shows_only_what_its_settings_change(lab):
 @pytest.mark.parametrize(
     ("first", "words"),
     [
-        ('_Static_assert(sizeof(REAL) == 4, "only floats");' + TWICE, "it was not built"),
+        ('_Static_assert(sizeof(REAL) == 4, "only floats");' + TWICE, "that build failed"),
         ("if (sizeof(REAL) == 8) abort();" + TWICE, "SIGABRT"),
-        ("if (sizeof(REAL) == 8) n /= 2;" + TWICE, "is not all written"),
-        (TWICE + "y[0] = rand();", "another answer in every call"),
+        ("if (sizeof(REAL) == 8) n /= 2;" + TWICE, "its output unwritten"),
+        (TWICE + "y[0] = rand();", "a different answer in every call"),
     ],
 )
 def test_without_a_usable_plain_build_points_are_as_before(lab, first, words):

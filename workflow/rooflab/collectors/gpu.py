@@ -31,7 +31,9 @@ _OPTIONS = (
     *("--replay-mode", "application"),  # Each pass then finds the caches as a timed call does.
     *("--csv", "--page", "raw", "--print-units", "base", "--print-kernel-base", "function"),
 )
-_UNWEIGHED = "Tensor cores ran, and this ncu cannot count their FLOPs on this GPU."
+_UNWEIGHED = (
+    "The kernel uses tensor cores, and this version of ncu cannot count their FLOPs on this GPU."
+)
 _REFUSED = (
     "Reading this GPU's counters is not permitted. An administrator can allow it: see "
     "developer.nvidia.com/ERR_NVGPUCTRPERM."
@@ -125,7 +127,9 @@ def _added_up(kernels: tuple[Entry, ...], has_halves: bool, cache: str) -> Count
     if not (counts.operations and counts.traffic):
         notes.append("Nsight Compute did not give every metric on this GPU.")
     if cache == "cold" and launches > 1:
-        notes.append("L2 was emptied before every launch of the call: the traffic may be too high.")
+        notes.append(
+            "L2 was emptied before every launch of the call, so the traffic may be too high."
+        )
     functions = {name: counts_of(own, collector).total for name, own in parts.items()}
     return replace(counts, functions=functions, notes=tuple(notes))
 

@@ -45,11 +45,14 @@ def sample_point(subject: Subject) -> Profile:
             )
     notes, regions = [], None
     if functions.total() < FEW_SAMPLES:
-        notes.append(f"Only {functions.total()} samples fell in its calls: the shares are rough.")
+        notes.append(
+            f"Only {functions.total()} samples fell in its calls, so the shares are rough."
+        )
     if functions[OPENMP] > _MUCH_WAITING * functions.total():
         notes.append(
-            "Time in the OpenMP runtime is threads that wait. If the point scales well, another "
-            "program ran during the sampling: profile it again, with --config fresh=true."
+            "Much of the time is in the OpenMP runtime, where threads wait. If the point scales "
+            "well, another program probably ran during the sampling. In that case, profile it "
+            "again with --config fresh=true."
         )
     if any(Path(file).name == "rooflab.h" for file in subject.timed.files):
         try:
@@ -143,7 +146,9 @@ def read_regions(records: list[str]) -> Regions | None:
         else:
             raise Unobserved(f'ROOFLAB_END("{name}") has no ROOFLAB_BEGIN before it in its thread.')
     if opened[0, ""]:
-        raise Unobserved("A call passes over a million markers. Move them out of the inner loops.")
+        raise Unobserved(
+            "One call reaches more than a million markers. Move them out of the inner loops."
+        )
     for (_, name), starts in opened.items():
         if starts:
             raise Unobserved(f'ROOFLAB_BEGIN("{name}") has no ROOFLAB_END after it in its thread.')

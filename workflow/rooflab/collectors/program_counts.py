@@ -89,9 +89,10 @@ class _Runs:
         if not callgrind.version():
             raise Unobserved("Valgrind is missing. Install it, and run again.")
         Progress(f"{self._subject.point.variant}: count").say(
-            "using Callgrind, which is 10 to 500 times slower than the program"
+            "rooflab is using Callgrind, which is 10 to 500 times slower than the program."
         )
-        notes, traffic = [f"Callgrind counted it. {why}" for why in said], None
+        notes = [f"Callgrind was used, because binary translation failed. {why}" for why in said]
+        traffic = None
         began = time.monotonic()
         executions = emulation.executions(self._callgrind(), self._code.instruction)
         try:
@@ -161,7 +162,12 @@ def _above(
 def _beside_profile(counts: Counts, profile: Profile) -> Counts:
     """Gives a reason to each sampled function and loop that has no count."""
     native = [name for name in profile.functions if _has_code(profile, name)]
-    absent = Tally(missing="Nothing was counted. It ran too rarely, or in an uncounted process.")
+    absent = Tally(
+        missing=(
+            "Nothing was counted. This code ran too rarely, or in a process that could not be "
+            "counted."
+        )
+    )
     return replace(
         counts,
         functions=dict.fromkeys(native, absent) | counts.functions,

@@ -73,7 +73,8 @@ def _sampled_run(inspection: Inspection) -> Recording:
         finished, printed = runner.run_under(subject.data, before, limits=limits)
         if not finished.succeeded:
             failure = replace(runner, limits=limits).failure(finished, printed)
-            raise PointFailure(failure.status, failure.about("No time was sampled. That run"))
+            why = failure.about("No time was sampled. During the sampling, the program")
+            raise PointFailure(failure.status, why)
         return read_recording(output.path, period)
 
 
@@ -294,7 +295,8 @@ def _notes(
         if is_bare and is_users and count > _NOTABLE * modules.total():
             names = "" if module.binary.has_symbols else "the names of all its functions, "
             yield (
-                f"{module.name} has no debug information: compiled with -g and not stripped, it "
-                f"would run as fast and show {names}inlined functions and the line of each loop."
+                f"{module.name} has no debug information. Compile it with -g, and do not strip "
+                f"it, to see {names}inlined functions and the line of each loop. It will run just "
+                "as fast."
             )
             return

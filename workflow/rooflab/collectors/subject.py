@@ -90,7 +90,10 @@ class Subject:
         if built.product is None:
             said = built.failure.message.splitlines() if built.failure else []
             why = next((line for line in said if "rror" in line), "".join(said[:1]))
-            raise Unobserved(f"The {name} build to inspect failed: {shorten(for_users(why), 200)}")
+            raise Unobserved(
+                "The extra build that is needed to inspect it failed: "
+                f"{shorten(for_users(why), 200)}"
+            )
         command = built.product.program
         return Target(
             name, command, _program(command[0], built.identity), built.product.used_to_build
@@ -113,7 +116,7 @@ class Subject:
         env |= {} if cpu is None else NO_SPINNING
         env |= tool(env) if tool else {}
         finished, records = self._run(target.command, mode, env, cpus)
-        self._require_success(finished, f"The run to {mode} it")
+        self._require_success(finished, "While it was inspected, it")
         return records
 
     def hits(self, target: Target, mode: str, cpu: int | None = None) -> Counter[Site]:
@@ -149,7 +152,9 @@ class Subject:
 
     def _emulate(self) -> tuple[Target, callgrind.Dump]:
         if self.is_brief:
-            raise Unobserved("That would take long. Set 'count: true' to have it done.")
+            raise Unobserved(
+                "It would take too long for 'count: auto'. Set 'count: true' to have it done."
+            )
         if not callgrind.version():
             raise Unobserved("Valgrind is missing. Install it, and run again.")
         if self.seconds * _LEAST_SLOWDOWN > PATIENCE * self._timeout:
@@ -164,7 +169,10 @@ class Subject:
                 raise Unobserved(f"Valgrind cannot run the timed code. {error}") from None
             if dump := self._callgrind(target, None, None):
                 return target, dump
-        raise Unobserved("Valgrind cannot run this code, which may use AVX-512 or SVE by name.")
+        raise Unobserved(
+            "Valgrind cannot run this code, probably because it uses AVX-512 or SVE intrinsics "
+            "or assembly."
+        )
 
     def _callgrind(
         self, target: Target, first: int | None, last: int | None
@@ -206,8 +214,9 @@ class Subject:
 
     def _too_slow(self) -> Unobserved:
         return Unobserved(
-            f"Inspecting it takes over {show_seconds(self._limits.seconds)} a run. Choose smaller "
-            "points with {where: ...}, or raise measure.timeout."
+            "One run to count or profile it would take over "
+            f"{show_seconds(self._limits.seconds)}. Choose smaller points with {{where: ...}} "
+            "under 'count' or 'profile', or raise measure.timeout."
         )
 
 

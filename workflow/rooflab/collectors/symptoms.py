@@ -36,7 +36,9 @@ class _Sample(NamedTuple):
 def find_symptoms(subject: Subject) -> Symptoms:
     try:
         if subject.schedule.decoy:
-            raise Unobserved("Only its first call on an input is timed, and that is too short.")
+            raise Unobserved(
+                "Only its first call on an input is timed, and one call is too short to sample."
+            )
         target = subject.timed
         mode = f"symptoms:{round(subject.seconds * 1e9)}"
         records = grouped(

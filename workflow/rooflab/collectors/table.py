@@ -29,9 +29,9 @@ class _CpuCollector(Collector):
         if variant.device == "gpu":
             return self.on_gpu
         if not binary.handles_this_machine():
-            return f"The instructions of {machine.architecture} are not handled yet."
+            return f"rooflab cannot decode the instructions of {machine.architecture}."
         if missing := [name for name in binary.PROGRAMS if not shutil.which(name)]:
-            return f"Looking inside a kernel needs {', '.join(missing)}. Install GNU binutils."
+            return f"Counting and profiling need {', '.join(missing)}. Install GNU binutils."
         return None
 
     def identify(self) -> object:
@@ -50,7 +50,7 @@ class ProgramCounter(InstructionCounter):
     needs_machine = True
 
     def obstacle(self, variant: Variant, machine: Machine) -> str | None:
-        return super().obstacle(variant, machine) if variant.command else "It is a kernel."
+        return super().obstacle(variant, machine) if variant.command else "It is not a program."
 
     def collect_alone(self, inspection: Inspection) -> Counts:
         return count_program(inspection)

@@ -79,7 +79,10 @@ def _tally(
     if traffic is None:
         return part
     if traffic.is_overlooked(name, accessed):
-        why = "No traffic is given. Its stride avoids the cache sets that were simulated."
+        why = (
+            "No traffic is given, because its stride misses the sample of cache sets that was "
+            "simulated."
+        )
         return replace(part, missing=f"{part.missing} {why}".strip())
     served = part.traffic | traffic.estimate(name)
     return replace(part, traffic=served, traffic_intervals=traffic.intervals(name))
@@ -88,9 +91,11 @@ def _tally(
 def _why_unknown(done: list[Executed]) -> str | None:
     for each in done:
         if each.instruction and not each.instruction.is_known:
-            return f"Instructions such as '{each.instruction.name}' are not handled yet."
+            return (
+                f"rooflab does not know the work of instructions such as '{each.instruction.name}'."
+            )
     if _unread(done) > _UNREADABLE * sum(each.count for each in done):
-        return "It runs code that is in no file, as a JIT compiler makes."
+        return "It runs code that is in no file, such as that of a JIT compiler."
     return None
 
 
@@ -129,16 +134,16 @@ def _operations_origin(evidence: CountedRun, widths_hold: bool, notes: list[str]
     done = evidence.done
     if (unread := _unread(done)) and not _why_unknown(done):
         notes.append(
-            f"The work of {unread:.0f} instructions is left out: their code is in no file."
+            f"The work of {unread:.0f} instructions is left out, because their code is in no file."
         )
     if is_masked := any(each.instruction and each.instruction.is_masked for each in done):
         notes.append(
-            "Masked vector instructions count with all their lanes: the FLOPs are at most so many."
+            "Masked vector instructions count with all their lanes, so the true FLOPs may be fewer."
         )
     if not widths_hold:
         notes.append(
-            "The vector width is not known: Valgrind ran other code than was timed, since it has "
-            "no AVX-512 or SVE."
+            "The vector width is not known. Valgrind has no AVX-512 or SVE, so it ran other code "
+            "than was timed."
         )
     return Origin("counted", evidence.build, is_masked, evidence.tool)
 
@@ -150,16 +155,19 @@ def _traffic_origin(evidence: CountedRun, subject: Subject, notes: list[str]) ->
     if evidence.tool == emulation.TOOL:
         if is_shared:
             notes.append(
-                "The threads took turns in one simulated set of caches: the traffic is approximate."
+                "The threads took turns in one simulated set of caches, so the traffic is "
+                "approximate."
             )
         stores = (e.instruction for e in evidence.done if e.instruction and e.instruction.stored)
         if streams := any(each.name.startswith(("movnt", "vmovnt", "stnp")) for each in stores):
             notes.append(
-                "Streaming stores are simulated as plain ones: the traffic is at most so much."
+                "Streaming stores are simulated as ordinary stores, so the true traffic may be "
+                "less."
             )
     elif is_shared:
         notes.append(
-            "The traffic is approximate, since lines that pass between cores are not simulated."
+            "The traffic is approximate, since cache lines that pass between cores are not "
+            "simulated."
         )
     share = evidence.traffic.share
     return Origin("simulated", evidence.build, is_shared or streams, evidence.tool, share)

@@ -113,7 +113,9 @@ class Translation:
         work = times @ lanes + elements.total() / LINE
         cost = work * (_BRIEFER if is_brief else 1)
         if is_brief and cost > _MOST_FOR_ALL_SETS:
-            raise Unobserved("That would take long. Set 'count: true' to have it done.")
+            raise Unobserved(
+                "It would take too long for 'count: auto'. Set 'count: true' to have it done."
+            )
         lines = next(lines for most, lines in _SAMPLED_LINES if cost <= most)
         traffic = self._simulate(caches, lines, sites, accesses, times * lanes)
         if cost * (_BRIEFER if is_brief else 1) < _MOST_FOR_ALL_SETS and traffic.is_too_rough(

@@ -15,7 +15,7 @@ def for_users(text: str) -> str:
 
 
 def with_yaml_names(text: str) -> str:
-    return _STATEMENTS.sub(r"(\1 in the YAML)", text)
+    return _STATEMENTS.sub(r"\1 (in the YAML)", text)
 
 
 def _without_parents(text: str) -> str:

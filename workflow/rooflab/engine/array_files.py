@@ -37,11 +37,11 @@ def load_array(argument: Argument, slot: Slot, scope: dict[str, Value]) -> NDArr
 
 def why_unfit(array: NDArray[Any], slot: Slot) -> str | None:
     if not fits_shape(array, slot):
-        return f"has shape {list(array.shape)}, where {list(slot.declared_shape)} is declared"
+        return f"has shape {list(array.shape)}, but {list(slot.declared_shape)} is declared"
     if not np.can_cast(array.dtype, np.clongdouble if slot.is_complex else np.longdouble):
-        return f"holds {array.dtype}, not real numbers"
+        return f"holds {array.dtype} values, which are not real numbers"
     if not TYPES[slot.type].is_float:
         with np.errstate(invalid="ignore"):
             if not np.array_equal(array.astype(TYPES[slot.type].numpy_name), array):
-                return f"holds values that {slot.type} cannot"
+                return f"holds values that {slot.type} cannot represent"
     return None

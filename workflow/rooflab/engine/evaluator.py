@@ -135,7 +135,10 @@ class Evaluator:
         trace = Trace(self.runners.supervisor.runtime)
         if not self._screen.is_too_slow(replace(self.runners, trace=trace), point, limit):
             return None
-        why = f"It was stopped before its check, since one call took over {show_seconds(limit)}."
+        why = (
+            "The search dropped it before its check, since one call took over "
+            f"{show_seconds(limit)}, which is far longer than the best point takes."
+        )
         inputs = self._user_code.dependencies(self.plan.kernel(point).inputs)
         check = Check(time.time(), "skipped", why, slower_than=limit)
         return self.records.keep_check(point, check, (trace.dependencies(), inputs))
@@ -169,7 +172,8 @@ class Evaluator:
             if (why := own.obstacle) and point.variant not in self._unobserved:
                 self._unobserved.add(point.variant)
                 _log.warning(
-                    "Every run measures '%s' again, since what it reads cannot be observed: %s.",
+                    "rooflab cannot see which files '%s' reads, so every run measures it again. "
+                    "The cause: %s.",
                     *(point.variant, why),
                 )
             inputs, answers = map(self._user_code.dependencies, (kernel.inputs, kernel.reference))
@@ -195,7 +199,8 @@ class Evaluator:
         for recipe in self.plan.recipes(point):
             if failure := self.builds.of(recipe).failure:
                 whose = (
-                    f"the reference '{recipe.variant.name}' was not built. " * recipe.is_reference
+                    f"The reference variant '{recipe.variant.name}' could not be built. "
+                    * recipe.is_reference
                 )
                 return Check(time.time(), failure.status, whose + failure.message)
         return None

@@ -112,14 +112,16 @@ def _from_user(kernel: Kernel, scope: dict[str, Value], seed: int, seconds: floa
     made = {str(name): as_numbers(kernel.inputs, name, value) for name, value in returned.items()}
     for name, value in made.items():
         if value.ndim and name not in arrays:
-            raise misuse(kernel.inputs, f"returned '{name}', which is none of {list(arrays)}.")
+            why = f"which is not one of the input arrays {list(arrays)}."
+            raise misuse(kernel.inputs, f"returned the array '{name}', {why}")
         if not value.ndim and value.dtype.kind == "c":
             why = "Return its two parts, and give the scalar 'value: [real part, imaginary part]'."
             raise misuse(kernel.inputs, f"returned the complex number '{name}'. {why}")
         if not value.ndim and (not np.isfinite(value) or scope.get(name, value) != value):
             raise misuse(
                 kernel.inputs,
-                f"returned {name} = {value}: it must be finite, and cannot change a parameter.",
+                f"returned {name} = {value}. A scalar must be finite, and cannot change a "
+                "parameter.",
             )
     return made
 

@@ -58,7 +58,7 @@ def read_part(path: str, part: str | None, base: int, shape: tuple[int, ...]) ->
     if part is None:
         # This is tested first, since a dense copy of a large matrix would fill the memory.
         if shape not in (matrix.shape, (matrix.shape[0] * matrix.shape[1],)):
-            raise ValueError(f"it has shape {list(matrix.shape)}, where {list(shape)} is declared")
+            raise ValueError(f"it has shape {list(matrix.shape)}, but {list(shape)} is declared")
         array = matrix.toarray().reshape(shape)
     elif part == "values":
         array = matrix.data
@@ -83,7 +83,10 @@ def _read_once(path: str, modified: int) -> Any:
     matrix = csr_array(stored)
     matrix.sum_duplicates()
     if symmetry != "general" and form == "coordinate" and matrix.nnz < stored.nnz:
-        raise ValueError(f"it is {symmetry}, but repeats an entry or its mirror image")
+        raise ValueError(
+            f"it is {symmetry}, but repeats an entry or its mirror image. Store only one "
+            "triangle, or mark the file as 'general'"
+        )
     return matrix
 
 
@@ -118,5 +121,8 @@ def _plain_entries(text: bytes, form: str, field: str) -> bytes:
     entry = rb"[ \t]++".join(numbers)
     if bad := re.search(rb"\n(?![ \t]*+(?:%s)?[ \t\r]*+(?:\n|\Z))" % entry, b"\n" + body):
         line = head.count(b"\n") + body.count(b"\n", 0, bad.start()) + 1
-        raise ValueError(f"line {line} is not {len(numbers)} finite numbers of a '{field}' matrix")
+        raise ValueError(
+            f"line {line} must have {len(numbers)} finite numbers, as each entry of this "
+            f"'{field}' matrix does"
+        )
     return head + body

@@ -58,7 +58,9 @@ class ModelBudget(Strategy):
             measured = {at: self._times[p] for at, p in usable.items() if p in self._times}
             advice = advise(design_of(model, workers, repetitions), measured)
             if not advice.runs:
-                self._progress.say(f"{name}: {len(measured)} of {len(region)} points were measured")
+                self._progress.say(
+                    f"{name}: {len(measured)} of {len(region)} points were measured for the model."
+                )
                 return
             self._progress.update(f"{name}: {sum(map(len, measured.values()))} runs so far")
             at = advice.runs[0]

@@ -214,8 +214,8 @@ def make_plan(request: Request, machine: Machine) -> Plan:
     experiment = request.experiment
     if experiment.imports:
         raise RooflabError(
-            f"'{experiment.name}' has no kernel. Run 'rooflab import {experiment.name}', "
-            "then aggregate, draw and report."
+            f"'{experiment.name}' imports its times, so it has no kernel to run. Run 'rooflab "
+            f"import {experiment.name}', and then the steps aggregate, draw and report."
         )
     policy = measure_policy(experiment.measure, machine.scope)
     if experiment.search:
@@ -259,8 +259,8 @@ def require_memory(kernel: Kernel, layout: Layout, machine: Machine) -> int:
         why = " (set by the cgroup of its container or job)" * machine.is_memory_limited
         raise argument.location.error(
             f"with shape {list(largest.declared_shape)}, the arrays hold {show_bytes(stored)}. "
-            f"Checking and timing them takes {show_bytes(needed)}, past the limit of this "
-            f"machine's {show_bytes(machine.memory)} of memory{why}. Sweep smaller sizes."
+            f"Checking and timing them takes {show_bytes(needed)}, which is over the limit of "
+            f"this machine's {show_bytes(machine.memory)} of memory{why}. Sweep smaller sizes."
         )
     return needed
 

@@ -155,7 +155,11 @@ class Records:
             for rewritten, origin in self._of_kind(name, "rewritten:").items():
                 self._here.note_rewritten(self._here.path(rewritten) or "", origin)
         if changed := next(filter(None, map(self._changed_file, names)), None):
-            _log.warning("%s changed during the run. The next run will measure again.", changed)
+            _log.warning(
+                "%s changed during the run, so a point that used it was not stored. The next run "
+                "will measure that point again.",
+                changed,
+            )
             return
         (write_record if extends else add_record)(path, record)
         self._stored_names(path.parent.name)[key].add(path.stem)

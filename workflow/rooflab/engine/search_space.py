@@ -46,8 +46,9 @@ class _Branch:
             )
             if len(scopes) == _MOST_COMBINATIONS:
                 raise self.product.axes[key].location.error(
-                    f"its values follow {', '.join(sorted(needs))}, in more than the limit of "
-                    f"{_MOST_COMBINATIONS} ways. Give it a fixed range, and narrow that by 'where'."
+                    f"its values depend on {', '.join(sorted(needs))}, and together they have "
+                    f"more than the limit of {_MOST_COMBINATIONS} combinations. Give it a fixed "
+                    "range, and narrow that with 'where'."
                 )
             found[key] = list(dict.fromkeys(scope[key] for scope in scopes if scope))
         return found
@@ -228,8 +229,9 @@ def _searched(experiment: Experiment, product: SweepBlock) -> list[str]:
     for key in (key for key in searched if key in experiment.settings and key not in named):
         followed = min(product.inputs_of({key}) & named)
         raise product.axes[key].location.error(
-            f"the parameter '{key}' follows '{followed}', which is searched, so the search would "
-            f"compare different problems. Give it a number, or name it in 'search.over'."
+            f"the parameter '{key}' is computed from '{followed}', which is searched, so the "
+            "search would compare different problems. Give it a number, or name it in "
+            "'search.over'."
         )
     return searched
 

@@ -48,7 +48,7 @@ class Strategy(ABC):
     """The points that it has taken. The others are offered to the next strategy."""
     certain: Sequence[Point] = ()
     """The points that it is sure to ask for. The `check` step checks them ahead of time."""
-    skip_message = "Not measured."
+    skip_message = "This point was not measured."
     """The message of a point that it took and never asked for."""
     shows_progress = False
     """Whether it shows its own progress. The progress within its batches is then hidden."""

@@ -100,7 +100,9 @@ class Timer:
             saved = read_cached(self._journal, dict[str, _Rounds]) or {}
         if not (self._is_partial or self._batch.race):
             for name in replaced_settings() if groups else ():
-                self._progress.say(f"{name} is ignored: the 'threads' axis sets the thread count")
+                self._progress.say(
+                    f"{name} is ignored, because the 'threads' axis sets the thread count."
+                )
         problems = {point: self._records.problem(point) for point in self._twins}
         sizes = {
             problem: workload_bytes(plan, point, self._layouts[point])
@@ -168,7 +170,10 @@ class Timer:
             return failure
         stack.enter_context(workload)
         if inputs.layout != self._layouts[point]:
-            why = "inputs() made other sizes than for the check. Draw only from its 'rng'."
+            why = (
+                "inputs() returned other sizes than it did for the check. Make it draw random "
+                "numbers only from its argument 'rng'."
+            )
             return PointFailure("crashed", why)
         return TimedProblem(self._runners, point, workload, inputs, stack)
 

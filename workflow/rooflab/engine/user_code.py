@@ -120,7 +120,10 @@ class _Server:
                 start_new_session=True,
             )
         if self.control.recv(MESSAGE_BYTES) != DONE:
-            raise RooflabError(f"{sys.executable} could not be started with NumPy.")
+            raise RooflabError(
+                f"{sys.executable} could not start and import NumPy, which is needed to run a "
+                "reference. Check that NumPy is installed for it."
+            )
         self.start.take(self.trace)
         self._loaded = self.start.dependencies() if not self.start.obstacle else {}
         atexit.register(self.close)
@@ -170,7 +173,10 @@ class _Worker:
             if time.monotonic() > deadline:
                 raise timed_out(seconds, name)
             if self._held_bytes() > memory:
-                why = f"held over {show_bytes(memory)}. Make it use less, or raise measure.memory."
+                why = (
+                    f"used over {show_bytes(memory)} of memory. Make it use less, or raise "
+                    "measure.memory."
+                )
                 raise PointFailure("crashed", f"{name} {why}")
         answer = b""
         with contextlib.suppress(ConnectionResetError):

@@ -94,12 +94,15 @@ def node_of(request: Request) -> Machine:
 def plan_of_shard(request: Request, number: int) -> Plan:
     name, asked, node = request.experiment.name, request.experiment.resources, node_of(request)
     if number > request.shards:
-        raise RooflabError(f"'{name}' has {request.shards} shards now. Run snakemake again.")
+        raise RooflabError(
+            f"'{name}' now has only {request.shards} shards, so this job is out of date. Run "
+            "snakemake again."
+        )
     if (asked.cpus or 1) > len(node.cpus):  # Its threads would take turns.
         raise RooflabError(
             f"'{name}' asked for {asked.cpus} CPUs, but its job on {platform.node()} may use only "
-            f"{len(node.cpus)}. See that the profile neither sets cpus_per_task for rooflab's "
-            "rules nor binds their jobs to fewer CPUs."
+            f"{len(node.cpus)}. Make sure that the profile does not set cpus_per_task for "
+            "rooflab's rules, and does not bind their jobs to fewer CPUs."
         )
     plan = make_plan(request, node)
     if asked.memory and not plan.policy.memory:
@@ -189,9 +192,9 @@ def _unlike(parts: list[tuple[RunRecord, Completion]]) -> str | None:
         return None
     kind, unlike = ("machines", nodes.values()) if len(nodes) > 1 else ("GPUs", cards.values())
     return (
-        f"unlike {kind}, whose times cannot be pooled: {', and '.join(unlike)}. Choose one kind of "
-        "node with resources.partition or resources.constraint, or set resources.shards to 1, and "
-        "run again: finished points are kept."
+        f"different {kind}, so their times cannot be compared: {', and '.join(unlike)}. Choose "
+        "one kind of node with resources.partition or resources.constraint, or set "
+        "resources.shards to 1. Then run again. The finished points are kept."
     )
 
 

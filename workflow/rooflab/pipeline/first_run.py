@@ -117,8 +117,8 @@ class _Relay(threading.Thread):
             raise self._error
         if self.was_cut and select.select([0], [], [], 0)[0] and os.read(0, 1):
             raise RooflabError(
-                "more standard input came after the program had been told that it has ended. "
-                "Save the input in a file, and give that with '<'."
+                "the standard input was idle for a while, so rooflab ended it, but more input "
+                "came later. Save the input in a file, and pass that with '<'."
             )
         return self._copy if self._copy.stat().st_size else None
 

@@ -64,7 +64,9 @@ def _variant(workspace: Workspace, variant: Any, where: Location) -> Any:
     if not (isinstance(variant, Mapping) and callable(function := variant.get("source"))):
         return variant
     if "python" in variant:
-        raise where.error("a function object runs in this interpreter. Remove 'python'.")
+        raise where.error(
+            "a function object can run only in this interpreter. Remove the key 'python'."
+        )
     hooks = {key: value for key, value in variant.items() if key in _HOOKS and callable(value)}
     objects = {getattr(function, "__name__", "function"): function, "function": function, **hooks}
     names = {"source": save(workspace, objects, where), "function": "function"}
@@ -74,7 +76,10 @@ def _variant(workspace: Workspace, variant: Any, where: Location) -> Any:
 def _parameters(function: Any, where: Location) -> dict[str, list[str]]:
     """The parameters of a `def` that calls the function. An optional one has the default `...`."""
     if (signature := signature_of(function)) is None:
-        raise where.error("this function does not tell its parameters. Wrap it in a lambda.")
+        raise where.error(
+            "rooflab cannot read the parameters of this function. Wrap it in a lambda that names "
+            "them."
+        )
     every = signature.parameters.values()
     named = [p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     required = [p for p in named if p.default is p.empty]

@@ -23,8 +23,8 @@ def exclusive(workspace: Workspace) -> Iterator[bool]:
             raise RooflabError("another run is using this workspace. Wait for it to end.") from None
         if (holder := path.read_text()) not in ("", here) and not is_shared:
             raise RooflabError(
-                f"a run on {holder} may be using this workspace, and this file system has no locks "
-                f"that would tell. If that run has ended, delete {path}."
+                f"a run on {holder} may be using this workspace, and rooflab cannot check that, "
+                f"because this file system has no locks. If that run has ended, delete {path}."
             )
         path.write_text(here)
         try:

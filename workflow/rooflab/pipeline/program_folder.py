@@ -47,7 +47,11 @@ class ProgramFolder:
             elif self._exists(name) and name in files:
                 names = (f"{target.stem}-{n}{target.suffix}" for n in itertools.count(1))
                 aside = target.rename(self.path / next(n for n in names if not self._exists(n)))
-                _log.warning("%s was not as rooflab left it. It is kept as %s.", name, aside.name)
+                _log.warning(
+                    "%s has changed since rooflab wrote it, so your version is kept as %s.",
+                    name,
+                    aside.name,
+                )
             elif self._exists(name):
                 continue
             written.pop(name, None)

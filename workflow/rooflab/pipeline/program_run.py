@@ -180,8 +180,8 @@ class _Session:
             )
         if not self._watcher.is_complete:
             self._note(
-                "Linux does not let rooflab see which files this program changes, so each run "
-                "finds those that the run before has left."
+                "Linux does not let rooflab see which files this program changes, so it cannot "
+                "put them back. Each run finds the files that the run before has left."
             )
         return first, set(changed)
 
@@ -199,15 +199,18 @@ class _Session:
         them."""
         samples = [s for each in run.outcomes if each.timing for s in each.timing.samples]
         if (delay := self._watcher.delay) > _NEGLIGIBLE * sum(s.seconds for s in samples) > 0:
-            self._note(f"Watching its files adds about {show_seconds(delay / len(samples))} a run.")
+            self._note(
+                "Watching which files the program changes adds about "
+                f"{show_seconds(delay / len(samples))} to the time of each run."
+            )
         was = first.finished.user + first.finished.system
         most = max((s.user_seconds + s.system_seconds for s in samples), default=was)
         if not self._options.command.is_swept and was > _UNLIKE * most + _UNLIKE_SECONDS:
             is_sample = False
             self._note(
-                f"The first run took {show_seconds(was)} of CPU time, and no later run more than "
-                f"{show_seconds(most)}. The times are those of the later runs. If the program "
-                "remembers its work somewhere, they are too short."
+                f"The first run took {show_seconds(was)} of CPU time, and no later run took more "
+                f"than {show_seconds(most)}. The times are those of the later runs. If the "
+                "program caches its results somewhere, these times are too short."
             )
 
         def noted(outcome: Outcome) -> Outcome:

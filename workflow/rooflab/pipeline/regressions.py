@@ -168,7 +168,9 @@ def diff(
                 raise
             left_out.append(str(error))
     if not comparers:
-        raise RooflabError("\n".join(left_out) or "the config lists no experiments. Name one.")
+        raise RooflabError(
+            "\n".join(left_out) or "the config lists no experiments. Name one after the revision."
+        )
     points, found = sum(len(each.plan.points) for each in comparers), []
     for comparer in comparers:
         own = comparer.diff(_policy(comparer.plan, threshold, points))
@@ -201,7 +203,7 @@ def bisect(
     if not commits or not repository.is_ancestor(good.hash, bad.hash):
         raise RooflabError(
             f"'{revisions[0]}' is not an ancestor of '{revisions[1]}'. Name the older, faster "
-            "commit first. For two branches, 'git merge-base' gives the commit where they part."
+            "commit first. For two branches, 'git merge-base' gives their common ancestor."
         )
     ends = comparer.diff(policy := _policy(comparer.plan, threshold, len(comparer.plan.points)))
     if ends.obstacle or not (slower := ends.of_kind("slower")):

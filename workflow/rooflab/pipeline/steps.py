@@ -88,7 +88,10 @@ def count(workspace: Workspace, name: str) -> None:
         request = evaluator.plan.request
         timed = handed_over(workspace, name, "measure", Completion)
         if timed.token != request.token:
-            raise RooflabError(f"'{name}' was planned anew. Run 'rooflab measure {name}' first.")
+            raise RooflabError(
+                f"'{name}' was planned again after it was timed. Run 'rooflab measure {name}' "
+                "first."
+            )
         run = investigate(evaluator, handed_over(workspace, name, "run", RunRecord))
     conclude(workspace, request, "count", run, timed.files, timed.retry)
 
@@ -105,7 +108,10 @@ def import_files(workspace: Workspace, name: str, frozen: bool = False) -> None:
 
     request = _request(workspace, name, frozen)
     if not request.experiment.imports:
-        raise RooflabError(f"'{name}' has no 'import'. Start with 'rooflab plan {name}'.")
+        raise RooflabError(
+            f"'{name}' has no 'import' key, so it must be measured. Start with 'rooflab plan "
+            f"{name}'."
+        )
     run = imported_run(request.experiment, request.declared)
     freshness.accept(workspace, request)
     conclude(workspace, request, "import_files", run, {}, retry=False)

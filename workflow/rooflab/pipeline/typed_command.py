@@ -36,7 +36,8 @@ class TypedCommand:
         for axis, values in (("threads", self.threads), ("ranks", self.ranks)):
             if f"{{{axis}}}" in text and not values:
                 raise RooflabError(
-                    f"the command has {{{axis}}}. Give its values with --{axis} 1,2."
+                    f"the command has {{{axis}}}, but no values for it. Add an option such as "
+                    f"--{axis} 1,2."
                 )
         if len(self.ranks) > 1 and "{ranks}" not in text:
             raise RooflabError(
@@ -44,7 +45,7 @@ class TypedCommand:
             )
         if re.search("[\ud800-\udfff]", text + str(Path.cwd())):
             raise RooflabError(
-                "the command or this folder's name is not UTF-8 text. Rename the file."
+                "the command or this folder's name is not UTF-8 text. Rename the file or folder."
             )
         name = self.words[0]
         if find_program(name, str(Path.cwd())):
@@ -54,7 +55,7 @@ class TypedCommand:
         elif " " in name and not Path(name).is_absolute():
             hint = "Do not put the whole command in quotes. For a shell, write: sh -c '...'"
         elif "=" in name:
-            hint = "Put a variable before 'rooflab', or start the command with 'env'."
+            hint = "To set a variable, put it before 'rooflab', or start the command with 'env'."
         else:
             hint = "Check its path." if "/" in name else "Install it, or put it on PATH."
         raise RooflabError(f"there is no program '{shorten(name, 200)}'. {hint}")

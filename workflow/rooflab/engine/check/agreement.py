@@ -49,11 +49,11 @@ def _prepare(
     plan, recipe = runners.plan, runners.plan.reference_recipe(point)
     assert recipe is not None
     if failure := runners.builds.of(recipe).failure:
-        raise PointFailure(failure.status, f"it was not built. {failure.message}")
+        raise PointFailure(failure.status, f"that build failed. {failure.message}")
     # The problem's own check still holds its inputs, so this takes more than a reference does.
     layout = lay_out(plan.kernel(point), "fp64", {**plan.scope(point), **scalars})
     if 2 * require_memory(plan.kernel(point), layout, plan.machine) > plan.machine.memory:
-        raise PointFailure("skipped", "that would take too much memory.")
+        raise PointFailure("skipped", "the comparison would take too much memory.")
     trials = stack.enter_context(trials_of(runners, point))
     _require_steady_answer(runners, point, trials, layout)
     return checker_of(runners, point, trials, stack)
@@ -65,7 +65,9 @@ def _require_steady_answer(runners: Runners, point: Point, trials: Trials, layou
     runner, expected = runners.of_reference(point), trials.declared.expected
     assert runner is not None and expected is not None
     if any(np.isnan(values).any() for values in expected.values()):
-        raise PointFailure("wrong", "its output has NaN, or is not all written.")
+        raise PointFailure(
+            "wrong", "that build gives NaN, or leaves a part of its output unwritten."
+        )
     with DataSets(layout) as data:
         calls = runner.call(data, [data.add(trials.data.arrays(trials.declared.number))] * 2)
     for slot in (slot for slot in layout if slot.is_output):
@@ -74,7 +76,7 @@ def _require_steady_answer(runners: Runners, point: Point, trials: Trials, layou
         for call in calls:
             again = checked_part(call.outputs[slot.name], slot).astype(np.float64)
             if not np.allclose(again, first, rtol=0, atol=allowed):
-                raise PointFailure("wrong", "it gives another answer in every call.")
+                raise PointFailure("wrong", "that build gives a different answer in every call.")
 
 
 def _joined(plan: Plan, point: Point, own: Check, found: Check | str) -> Check:
@@ -94,7 +96,10 @@ def _joined(plan: Plan, point: Point, own: Check, found: Check | str) -> Check:
         return replace(own, message=message, agreement=DISAGREES)
     if name == point.variant:
         agreement = AGREES_WITH_ITSELF
-        meaning = "That shows only that precision, flags, tunables and threads keep its answer."
+        meaning = (
+            "That is the same code, so this shows only that the precision, flags, tunables and "
+            "threads do not change its answer."
+        )
     else:
         agreement, meaning = AGREES, "With no reference, both could be wrong in the same way."
     message = f"It agrees with {plain}. {meaning}"

@@ -224,7 +224,9 @@ def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: i
             )
     if slot.type == "bool" and (invalid := checked_part(array, slot) > 1).any():
         byte = checked_part(array, slot)[first := int(invalid.argmax())]
-        why = "was never written" if byte == poison else f"is {byte}, neither true nor false"
+        why = (
+            "was never written" if byte == poison else f"is {byte}, which is neither true nor false"
+        )
         faults.append(f"{element_name(slot, first)} {why}.")
     if TYPES[slot.type].is_float:
         with np.errstate(invalid="ignore"):
@@ -234,9 +236,14 @@ def _faults_in(trials: Trials, trial: Trial, array: Array, slot: Slot, poison: i
             if checked_part(bits, slot)[first] == poison:
                 why = "was never written"
             elif trial.expected and np.isnan(trial.expected[slot.name][first]):
-                why = "is NaN, as in the reference: choose an 'init' within the function's domain"
+                why = (
+                    "is NaN, and so is the reference. Choose an 'init' within the function's domain"
+                )
             else:
-                why = "is NaN: from invalid arithmetic, or from reading an output or past an array"
+                why = (
+                    "is NaN. The cause is invalid arithmetic, a read of an output before it is "
+                    "written, or a read outside an array"
+                )
             faults.append(
                 f"{element_name(slot, first)} {why} ({missing.sum()} of {missing.size} are NaN)."
             )
@@ -254,8 +261,8 @@ def describe_excess(slot: Slot, found: Array, expected: Array, tally: ErrorTally
     if not element.is_float and not element.limits[0] <= expected[at].item() <= element.limits[1]:
         advice = f" {slot.type} cannot hold that. If it should wrap around, so must the reference."
     return (
-        f"{element_name(slot, at)} is {own}, and the reference gives {right}: off by {error:.3g} "
-        f"where {bound:.3g} is allowed ({tally.beyond} of {found.size} "
+        f"{element_name(slot, at)} is {own}, and the reference gives {right}. It is off by "
+        f"{error:.3g}, but only {bound:.3g} is allowed ({tally.beyond} of {found.size} "
         f"{'parts' if slot.is_complex else 'elements'} are beyond their bound).{advice}"
     )
 

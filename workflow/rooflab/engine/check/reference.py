@@ -104,7 +104,7 @@ def _output(function: UserFunction, value: Any, slot: Slot) -> np.ndarray[Any, A
     if slot.region and held.shape == tuple(stop - start for start, stop in slot.region):
         return held.reshape(-1)
     shapes = f"{list(array.shape)}, not {list(slot.declared_shape)}"
-    raise misuse(function, f"gave '{slot.name}' the shape {shapes}.")
+    raise misuse(function, f"gave '{slot.name}' the shape {shapes} as declared.")
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ _LARGE_ELEMENTS, _LARGE_FLOPS = 2**20, 2**28
 _REDUCED_ELEMENTS = 2**16
 _FEW_VALUES = ("bool", "int8", "uint8", "int16", "uint16")
 _NO_OUTPUT = "The command names no output file, so only its exit status is checked."
-_GUARDED = "With other values around its arrays, which it must not read: "
-_RACE = "In one of several calls on the same inputs, as a data race would cause: "
+_GUARDED = "With other values around its arrays, which suggests a read outside them: "
+_RACE = "In one of several calls on the same inputs, which suggests a data race: "
 _INTERLEAVED = "When two threads take turns, which shows a data race: "
 
 _Try = tuple[Trial, Mark, str]
@@ -333,9 +333,10 @@ def _status(comparison: OutputComparison, judge: Judge) -> tuple[str, str]:
         return "unchecked", "The kernel has no reference."
     if comparison.idle_would_pass and not judge.is_study:
         return "unchecked", (
-            "An output of zeros, or an array left as it was, would pass too. Choose inputs with a "
-            "larger effect, a wider 'accumulate', or a tighter 'tolerance'."
+            "The check proves nothing, because an output of zeros, or an array left as it was, "
+            "would pass too. Choose inputs with a larger effect, a wider 'accumulate', or a "
+            "tighter 'tolerance'."
         )
     if judge.is_study and comparison.excess:
-        return "ok", f"More error than rounding explains: {comparison.excess}"
+        return "ok", f"The error is larger than rounding explains: {comparison.excess}"
     return "ok", judge.finding

@@ -24,8 +24,8 @@ from rooflab.store.checks import Check
 
 _ERROR_GROWTH = 4
 _CAUSES = (
-    "It may go wrong after many calls or only now and then, or skip work when its outputs already "
-    "hold numbers."
+    "Look for a fault that shows only after many calls or only now and then, or for work that is "
+    "skipped when the outputs already hold numbers."
 )
 
 

@@ -58,11 +58,13 @@ class Kind:
 
 DECLARED = Kind("When called again on the same inputs: ", shows_idleness=True)
 REDRAWN = Kind("When called again on new inputs: ")
-VARIED = Kind("On inputs that vary where the declared ones are constant: ", keeps_constants=False)
+VARIED = Kind(
+    "On inputs that vary, in place of the declared constant ones: ", keeps_constants=False
+)
 PEAKS = Kind("On inputs whose extremes are their first or last elements: ")
 # On these inputs, a missed term is at least a tenth of the sum, so 1% of slack hides none.
 ENDS = Kind(
-    "On inputs that are zero but for their first and last elements: ",
+    "On inputs that are zero except for their first and last elements: ",
     is_for_long_sums=True,
     slack=0.01,
     needs_idle_zeros=True,

@@ -38,7 +38,10 @@ _MARGIN = 4
 causes."""
 _SHRINKS = 64
 _SHORT = 64
-_RIGHT_ALONE = " It is right on one thread: look for a data race, or at how the work is divided."
+_RIGHT_ALONE = (
+    " It is right on one thread, so look for a data race, or for a mistake in how the work is "
+    "divided."
+)
 _NARROW_THE_CLAIM = " If the kernel is not meant for such inputs, declare its range with 'init'."
 
 
