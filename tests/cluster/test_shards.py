@@ -111,7 +111,7 @@ def test_unlike_machines_are_never_pooled(lab, run_on):
     start(lab)
     run_on(1, identity="old", cpu="Old CPU")
     run_on(2, identity="new", cpu="New CPU")
-    with pytest.raises(RooflabError, match=r"unlike machines.*Old CPU.*New CPU.*constraint"):
+    with pytest.raises(RooflabError, match=r"different machines.*Old CPU.*New CPU.*constraint"):
         gather(lab)
     assert not lab.store.run_paths("e")
 

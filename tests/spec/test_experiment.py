@@ -136,7 +136,7 @@ def test_baselines(lab, rest, expected):
         (KERNEL + "baseline: {TILE: 7, variant: tiled}", r":13: .*none can be the baseline"),
         (KERNEL + "measure: {timeout: 60}", r":13: measure.timeout: .*as in 60 s"),
         (KERNEL + "measure: {repetitions: 0}", r":13: .*at least 1"),
-        (KERNEL + "sweep: {n: 2**40}", r":6: .*past the limit of this machine's 16 GiB"),
+        (KERNEL + "sweep: {n: 2**40}", r":6: .*over the limit of this machine's 16 GiB"),
         (KERNEL + "sweep: {n: {from: 1, to: 1e12}}", r":13: .*limit of 20000 points"),
         (
             KERNEL + "sweep: {n: &r {from: 1, to: 4000}, TILE: *r, threads: *r}",

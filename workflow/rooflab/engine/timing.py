@@ -187,7 +187,7 @@ class Timer:
         verifiers = {}
         for point, problem in problems.items():
             if isinstance(problem, PointFailure):
-                self._fail(point, problem, "its inputs could not be made for the timing:")
+                self._fail(point, problem, "making its inputs for the timing")
             else:
                 verifiers[point] = TimedVerifier(problem, point, self._checks[point])
         entered = [self._enter(group, rounds, verifiers) for group in groups]
