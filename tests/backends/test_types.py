@@ -59,8 +59,8 @@ def test_integers_in_c(lab):
     experiment(
         lab, "f.c", source, INTEGERS, INTEGER_REFERENCE, variants, {"n": 37}, kernel={"returns": "uint64"}
     )  # fmt: skip
-    words = {"unwritten": "bright[0] was never written", "last_bit": "off by 1 "}
-    assert_only_the_twins_fail(lab, variants, returned="off by 1 ", **words)
+    words = {"unwritten": "bright[0] was never written", "last_bit": "off by 1,"}
+    assert_only_the_twins_fail(lab, variants, returned="off by 1,", **words)
     row = lab.measure().set_index("variant").loc["right"]
     assert row.status == "ok" and row["bytes"] == 37 * (1 + 2 + 2 + 4 + 8 + 1 + 8 + 1 + 1 + 8)
 

@@ -20,7 +20,7 @@ def evaluator_of(lab):
 def test_a_race_is_timed_afresh_and_a_finished_one_is_kept(lab):
     twice(lab, {"a": TWICE, "b": f"usleep(300); {TWICE}"}, measure={"repetitions": 8})
     with evaluator_of(lab) as (evaluator, (a, b)):
-        swept = evaluator.evaluate([a, b], repetitions=1)
+        swept = evaluator.run(Batch([a, b], repetitions=1))
         first, again, other = (evaluator.run(Batch([b, a], race=name)) for name in "xxy")
     assert first == again
     assert len({found[a].timing.interleaving for found in (swept, first, other)}) == 3
@@ -99,7 +99,7 @@ def test_rivals_take_turns_and_the_threads_of_the_one_that_waits_stand_still(lab
     with evaluator_of(lab) as (evaluator, points):
         evaluator.check(points)
         shared.write_bytes(bytes(64))
-        found = evaluator.evaluate(points)
+        found = evaluator.run(Batch(points))
     _, _, overlapped, handovers, *_ = memoryview(shared.read_bytes()).cast("q")
     assert not overlapped
     assert handovers > 2 + 2 * 3  # Two pilots and six whole runs would make no more.
@@ -111,6 +111,6 @@ def test_a_kernel_that_cannot_live_beside_its_rival_is_timed_alone(lab):
     lab.source("locked.c", c_source(locked, "#include <fcntl.h>\n#include <sys/file.h>"))
     twice(lab, {name: {"source": "locked.c", "env": {name: "1"}} for name in "ab"})
     with evaluator_of(lab) as (evaluator, points):
-        timings = [each.timing for each in evaluator.evaluate(points).values()]
+        timings = [each.timing for each in evaluator.run(Batch(points)).values()]
     assert [(timing.failure, len(timing.samples)) for timing in timings] == [(None, 2)] * 2
     assert min(timing.schedule.turns for timing in timings) == 0

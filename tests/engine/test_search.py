@@ -191,7 +191,7 @@ def test_a_huge_space_is_planned_from_its_defaults_and_shared_by_problem(lab):
         ({"search": {"over": ["thread"]}}, "Did you mean 'threads'"),
         ({"search": {"over": "kernel"}}, "a different problem"),
         ({"search": True, "model": True}, "both 'search' and 'model'"),
-        ({"search": {"over": "threads"}, "sweep": {"n": "9 * threads"}}, "'n' follows 'threads'"),
+        ({"search": {"over": "threads"}, "sweep": {"n": "9 * threads"}}, "'n' is computed from 'threads'"),
         ({"search": True, "sweep": {"variant": "tiled", "A": RANGE}, "where": "A < 0"}, "where: the search is empty"),
         ({"search": True, "sweep": {"n": {"from": 1, "to": 2000}}}, "limit of 1000 problems"),
         ({"search": {"max_rel_error": 1e-3}, "kernel": {"reference": None}}, "has no 'reference'"),

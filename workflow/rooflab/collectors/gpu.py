@@ -11,7 +11,7 @@ from pathlib import Path
 from rooflab.backends import process
 from rooflab.backends.protocol import Runner, Scratch
 from rooflab.collectors.base import Collector, Inspection
-from rooflab.collectors.subject import Subject
+from rooflab.collectors.subject import PATIENCE, Subject
 from rooflab.core.errors import PointFailure, RooflabError, shorten
 from rooflab.importers.base import Entry
 from rooflab.importers.counters import UNWEIGHED, counts_of
@@ -22,7 +22,6 @@ from rooflab.store.machine import Machine
 
 _METHOD = 3
 """Raise this when a change to the metrics or their formulas could change a stored record."""
-_PATIENCE = 10
 _TENSOR_PATHS = r"regex:^sm__ops_path_tensor_src_(fp16|bf16|tf32|fp64|fp8)(_dst_fp(16|32))?\.sum$"
 _OPTIONS = (
     *("--config-file", "off", "--target-processes", "application-only"),
@@ -75,7 +74,7 @@ def _count_on_device(runner: Runner, subject: Subject) -> Counts:
 def _profile(runner: Runner, subject: Subject, metrics: list[str]) -> tuple[Entry, ...]:
     if not (ncu := shutil.which("ncu")):
         raise PointFailure("skipped", "Counting on a GPU needs Nsight Compute. Put ncu on PATH.")
-    limits = replace(runner.limits, seconds=_PATIENCE * runner.limits.seconds)
+    limits = replace(runner.limits, seconds=PATIENCE * runner.limits.seconds)
     cache = subject.point.cache
     env = {**runner.env, "ROOFLAB_PROFILED": "1", "LC_ALL": "C"}
     with tempfile.TemporaryDirectory(prefix="rooflab-count-") as folder, Scratch() as output:

@@ -12,7 +12,7 @@ from rooflab.backends.translator import TranslatedRun
 from rooflab.collectors import callgrind, emulation, translation
 from rooflab.collectors.base import Inspection
 from rooflab.collectors.operations import Executions, executed
-from rooflab.collectors.subject import NO_SPINNING, PATIENCE, Unobserved
+from rooflab.collectors.subject import NO_SPINNING, NO_VALGRIND, PATIENCE, Unobserved
 from rooflab.collectors.tallies import CountedRun, counts_of
 from rooflab.collectors.traffic import Traffic
 from rooflab.core.progress import Progress
@@ -87,7 +87,7 @@ class _Runs:
 
     def emulated(self, said: list[str]) -> CountedRun:
         if not callgrind.version():
-            raise Unobserved("Valgrind is missing. Install it, and run again.")
+            raise Unobserved(NO_VALGRIND)
         Progress(f"{self._subject.point.variant}: count").say(
             "rooflab is using Callgrind, which is 10 to 500 times slower than the program."
         )

@@ -30,6 +30,9 @@ T = TypeVar("T")
 
 PATIENCE = 10
 """An inspecting run may take this many times `measure.timeout`."""
+NO_VALGRIND = "Valgrind is missing. Install it, and run again."
+STARTS_PROCESSES = "The kernel starts other processes, which cannot be counted."
+TOO_LONG_FOR_AUTO = "It would take too long for 'count: auto'. Set 'count: true' to have it done."
 _LEAST_SLOWDOWN = 20
 # Threads that spin while they wait would have their spinning counted.
 NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
@@ -152,11 +155,9 @@ class Subject:
 
     def _emulate(self) -> tuple[Target, callgrind.Dump]:
         if self.is_brief:
-            raise Unobserved(
-                "It would take too long for 'count: auto'. Set 'count: true' to have it done."
-            )
+            raise Unobserved(TOO_LONG_FOR_AUTO)
         if not callgrind.version():
-            raise Unobserved("Valgrind is missing. Install it, and run again.")
+            raise Unobserved(NO_VALGRIND)
         if self.seconds * _LEAST_SLOWDOWN > PATIENCE * self._timeout:
             raise self._too_slow()
         if dump := self._callgrind(self.timed, None, None):
@@ -186,7 +187,7 @@ class Subject:
                 return None
             self._require_success(finished, "Under Valgrind it")
             if len({path.stem for path in Path(name).iterdir()}) > 1:
-                raise Unobserved("The kernel starts other processes, which cannot be counted.")
+                raise Unobserved(STARTS_PROCESSES)
             text = "".join(path.read_text(errors="replace") for path in Path(name).glob("*.1"))
         return callgrind.read_dump(text, cache(target.program.site))
 

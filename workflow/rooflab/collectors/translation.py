@@ -26,7 +26,7 @@ from rooflab.backends.translator import (
     access_key,
 )
 from rooflab.collectors.operations import Executions
-from rooflab.collectors.subject import Unobserved
+from rooflab.collectors.subject import STARTS_PROCESSES, TOO_LONG_FOR_AUTO, Unobserved
 from rooflab.collectors.traffic import LINE, Traffic, geometry
 from rooflab.toolchain.binary import Binary
 from rooflab.toolchain.code_map import Site
@@ -113,9 +113,7 @@ class Translation:
         work = times @ lanes + elements.total() / LINE
         cost = work * (_BRIEFER if is_brief else 1)
         if is_brief and cost > _MOST_FOR_ALL_SETS:
-            raise Unobserved(
-                "It would take too long for 'count: auto'. Set 'count: true' to have it done."
-            )
+            raise Unobserved(TOO_LONG_FOR_AUTO)
         lines = next(lines for most, lines in _SAMPLED_LINES if cost <= most)
         traffic = self._simulate(caches, lines, sites, accesses, times * lanes)
         if cost * (_BRIEFER if is_brief else 1) < _MOST_FOR_ALL_SETS and traffic.is_too_rough(
@@ -169,7 +167,7 @@ class Translation:
             if why := run.failure:
                 raise Untranslatable(why)
             if self._is_kernel and (run.processes_in_window > 1 or run.uncounted_programs):
-                raise Unobserved("The kernel starts other processes, which cannot be counted.")
+                raise Unobserved(STARTS_PROCESSES)
             yield run
 
     def _decode(self, block: Block) -> Iterator[_Decoded]:

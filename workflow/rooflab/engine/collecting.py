@@ -157,11 +157,10 @@ class _Job:
 
     def _wanted(self) -> Iterator[type[Collected]]:
         experiment, point = self._plan.request.experiment, self.outcome.point
-        scope = self._plan.scope(point) | point.coordinates
-        is_counted = self._is_cheap or (experiment.count and experiment.count.holds(scope))
+        is_counted = self._is_cheap or self._plan.meets(experiment.count, point)
         # A program's counts are of its hot functions, which only its profile can name.
         needs_profile = is_counted and self._plan.variant(point).command
-        if needs_profile or (experiment.profile and experiment.profile.holds(scope)):
+        if needs_profile or self._plan.meets(experiment.profile, point):
             self._is_brief = False
             yield Profile
         if is_counted:

@@ -96,13 +96,8 @@ class Evaluator:
                 progress.update(f"{done} of {len(points)} points", min(done / len(points), 1))
         return {point: self.checks[point] for point in points}
 
-    def evaluate(
-        self, points: Sequence[Point], repetitions: int | None = None
-    ) -> dict[Point, Evaluation]:
-        """Check the points, and time those that pass. `repetitions` is as in a `Batch`."""
-        return self.run(Batch(points, repetitions))
-
     def run(self, batch: Batch) -> dict[Point, Evaluation]:
+        """Builds and checks the points of a batch, and times those that pass."""
         self.build(points := batch.points)
         if batch.repetitions == 0:
             points = [point for point in points if self._build_failure(point) or self._begun(point)]

@@ -18,6 +18,7 @@ from rooflab.machine.card import find_card
 from rooflab.spec.arguments import matrix_arguments
 from rooflab.spec.axes import DEFAULT_COMPILER, DEFAULT_FLAGS, default_tunables
 from rooflab.spec.baseline import find_baselines
+from rooflab.spec.expression import Expression
 from rooflab.spec.layout import Layout, lay_out, work_of
 from rooflab.spec.modeling import Modeling, resolve_model
 from rooflab.spec.objects import Experiment, Hardware, Kernel, MeasurePolicy, Variant
@@ -99,6 +100,10 @@ class Plan:
             if self.matrices
             else scope
         )
+
+    def meets(self, condition: Expression | None, point: Point) -> bool:
+        """Whether the experiment's `count` or `profile` chooses this point."""
+        return bool(condition and condition.holds(self.scope(point) | point.coordinates))
 
     @property
     def name(self) -> str:

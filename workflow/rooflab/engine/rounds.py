@@ -20,7 +20,7 @@ from rooflab.store.timings import Sample, Schedule
 
 K = TypeVar("K", bound=Hashable)
 
-MEMORY_SHARE = 0.5
+PARTY_MEMORY_SHARE = 0.5
 """The processes of one party may use this share of the machine's memory."""
 _PATIENCE, _LEAST_PATIENCE_SECONDS = 20, 15
 _LARGEST_PARTY = 16

@@ -19,7 +19,7 @@ from rooflab.core.progress import Progress
 from rooflab.engine.check.timed import TimedProblem, TimedVerifier
 from rooflab.engine.groups import Group, cohorts, compared_groups
 from rooflab.engine.records import Records
-from rooflab.engine.rounds import MEMORY_SHARE, Entrant, run_round
+from rooflab.engine.rounds import PARTY_MEMORY_SHARE, Entrant, run_round
 from rooflab.engine.runners import Runners
 from rooflab.engine.schedule import choose_schedules, run_pilot
 from rooflab.engine.stopping import FEWEST, stop_reasons, warm_up_rounds
@@ -212,7 +212,7 @@ class Timer:
         # If a round needs several parties, this order keeps a point in one with its baseline.
         baseline_of, draw = self._plan.baseline_of, cache(lambda _: random.random())
         order = sorted(active, key=lambda p: (draw(baseline_of.get(p, p.contest)), draw((p,))))
-        memory = MEMORY_SHARE * self._plan.machine.memory
+        memory = PARTY_MEMORY_SHARE * self._plan.machine.memory
         for point, found in run_round({point: active[point] for point in order}, memory):
             if isinstance(found, PointFailure):
                 self._fail(point, found)

@@ -103,7 +103,7 @@ class Display:
                 guesses[rule] = _START_SECONDS + seconds * len(plan.points)
         for key, condition in (("count", experiment.count), ("profile", experiment.profile)):
             if condition:
-                asked = sum(condition.holds(plan.scope(p) | p.coordinates) for p in plan.points)
+                asked = sum(plan.meets(condition, point) for point in plan.points)
                 guesses["count"] += asked * _ASKED_SECONDS[key]
         if search := experiment.search:
             each = search.seconds or min(search.points or 0, 1e9) * _POINT_SECONDS["measure"]

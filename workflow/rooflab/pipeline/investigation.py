@@ -27,8 +27,7 @@ def investigate(evaluator: Evaluator, run: RunRecord) -> RunRecord:
         each
         for each in run.outcomes
         if each.timing and not each.is_program and (run.probe or run.declared)
-        if each.point in cheap
-        or (count and count.holds(plan.scope(each.point) | each.point.coordinates))
+        if each.point in cheap or plan.meets(count, each.point)
     ]
     run = collect(evaluator, run, cheap, later=advice_seconds(examined, is_auto))
     looked_at = {
