@@ -3,7 +3,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from rooflab.backends.protocol import Scratch
+from rooflab.backends.scratch import Scratch
 from rooflab.engine.user_process import Converted, read_value, write_value
 from tests.lab import processes_under
 from tests.support import TWICE, statuses, twice

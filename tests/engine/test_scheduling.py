@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.coverage import NOISES, coverage
-from rooflab.backends.protocol import Runner
+from rooflab.backends.runner import Runner
 from rooflab.engine import timing
 from rooflab.engine.groups import cohorts, compared_groups
 from rooflab.engine.rounds import parties

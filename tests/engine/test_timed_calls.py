@@ -6,7 +6,7 @@ The kernels sleep where they would work. A busy machine only adds time, so a low
 import numpy as np
 import pytest
 
-from rooflab.backends.protocol import Pilot
+from rooflab.backends.runner import Pilot
 from rooflab.backends.workload import HarnessResults, checksum_of
 from rooflab.engine.decoys import decoy_of, nudged
 from rooflab.engine.schedule import choose_schedules, confirmed, first_call_ratio

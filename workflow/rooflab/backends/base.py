@@ -1,5 +1,6 @@
 """The interface of a backend: all that differs between one kind of variant and another."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +10,13 @@ from rooflab.backends.environment import kernel_environment
 from rooflab.backends.process import Limits, ProcessSupervisor
 from rooflab.backends.runtime import Runtime
 from rooflab.core.digest import digest
+from rooflab.core.errors import PointFailure
 from rooflab.core.point import Point, Scope, Value
 from rooflab.spec.objects import Kernel, Variant
 from rooflab.store.gpu import Divergence, KernelUsage
 
 if TYPE_CHECKING:
-    from rooflab.backends.protocol import Runner
+    from rooflab.backends.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,17 @@ class StaticAnalysis:
     """Why it could not run on any machine."""
 
 
+def require_tunables_in_effect(recipe: Recipe, printed: str, owner: str) -> None:
+    """A compiler only warns if the code redefines a macro, and every point would be the same."""
+    for name in recipe.tunables:
+        if re.search(rf"\W{name}\W (macro )?redefined", printed):
+            raise PointFailure(
+                "build_failed",
+                f"The {owner} defines {name} itself, so the tunable would have no effect. "
+                f"Put its #define inside '#ifndef {name}'.",
+            )
+
+
 class Backend(ABC):
     """A backend builds a variant and gives a `Runner` for it.
 
@@ -120,7 +133,7 @@ class Backend(ABC):
         return None
 
     def runner(self, recipe: Recipe, product: Product, at: Placement) -> "Runner":
-        from rooflab.backends.protocol import Runner  # NumPy is slow to import.
+        from rooflab.backends.runner import Runner  # NumPy is slow to import.
 
         env = kernel_environment(at.point.threads, at.cpus, recipe.variant.env)
         folder = recipe.variant.folder

@@ -22,7 +22,7 @@ from rooflab.spec.command import BUILD_FOLDER, Command
 from rooflab.spec.words import Word, fill
 
 if TYPE_CHECKING:
-    from rooflab.backends.protocol import Runner
+    from rooflab.backends.runner import Runner
 
 # Any other file that a command names may be one that it writes.
 _CODE = ".c .cc .cpp .cxx .cu .f .f90 .go .rs .py .sh .jl .r .pl .rb .js .lua .jar .mk"

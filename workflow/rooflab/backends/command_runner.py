@@ -12,7 +12,9 @@ from typing import ClassVar
 from rooflab.backends import process
 from rooflab.backends.array_files import SUFFIXES, as_word, read_array, write_array
 from rooflab.backends.metrics import further_metrics, printed_time
-from rooflab.backends.protocol import Arrays, Call, DataSets, Mark, Pilot, Runner, Scratch, Step
+from rooflab.backends.protocol import Arrays, DataSets
+from rooflab.backends.runner import Call, Mark, Pilot, Runner, Step
+from rooflab.backends.scratch import Scratch
 from rooflab.backends.workload import Verifier, Workload, checksum_of
 from rooflab.core.errors import PointFailure, RooflabError
 from rooflab.core.point import Scope

@@ -19,7 +19,7 @@ from rooflab.backends.adapter import (
     adapter_object,
     fortran_statements,
 )
-from rooflab.backends.base import Backend, Product, Recipe
+from rooflab.backends.base import Backend, Product, Recipe, require_tunables_in_effect
 from rooflab.backends.binding import bind, declarations
 from rooflab.backends.project import Libraries
 from rooflab.backends.runtime import SOURCES, Runtime
@@ -329,13 +329,7 @@ class NativeBuild:
         self._commands.append(shlex.join([*compiler.command, *options]))
         if self._recipe.inspection:
             remarks.keep(self._folder, done.stderr)
-        for name in self._recipe.tunables:
-            if re.search(rf"\W{name}\W (macro )?redefined", done.stderr):
-                raise PointFailure(
-                    "build_failed",
-                    f"The source defines {name} itself, so the tunable would have no effect. "
-                    f"Put its #define inside '#ifndef {name}'.",
-                )
+        require_tunables_in_effect(self._recipe, done.stderr, "source")
         return done.stdout
 
     def _try(self, compiler: Compiler, *options: str) -> subprocess.CompletedProcess[str]:

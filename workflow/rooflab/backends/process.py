@@ -147,22 +147,15 @@ class ProcessSupervisor:
         for pause in (0, *_GPU_PAUSES):
             time.sleep(pause)
             with self._around():
-                finished = self._run_traced(program, limits, env, cwd, cpus, log)
+                finished = self._run_traced(Invocation(program, limits, env, cwd, cpus, log))
             if finished.succeeded or not is_busy(finished.output):
                 return finished
         raise busy_error(finished.output)
 
-    def _run_traced(
-        self,
-        program: Sequence[str],
-        limits: Limits,
-        env: Mapping[str, str],
-        cwd: str,
-        cpus: Sequence[int],
-        log: str,
-    ) -> Finished:
+    def _run_traced(self, invocation: Invocation) -> Finished:
         if trace := self._trace:
-            finished = self._run_once(trace.wrap(program, env), limits, env, cwd, cpus, log)
+            traced = replace(invocation, program=trace.wrap(invocation.program, invocation.env))
+            (finished,) = self.run_in_turns([traced])
             # A hang uses all of a CPU or none. Anything between may have waited for other jobs.
             share = (finished.user + finished.system) / finished.wall
             trace.may_be_starved |= finished.ending == "timeout" and 0.05 < share < 0.75
@@ -170,20 +163,9 @@ class ProcessSupervisor:
             if finished.succeeded or not trace.logged("d"):
                 return finished
             trace.give_up("it does not work while it is traced")
-            if log:
-                os.truncate(log, 0)
-        return self._run_once(program, limits, env, cwd, cpus, log)
-
-    def _run_once(
-        self,
-        program: Sequence[str],
-        limits: Limits,
-        env: Mapping[str, str],
-        cwd: str,
-        cpus: Sequence[int],
-        log: str,
-    ) -> Finished:
-        return self.run_in_turns([Invocation(program, limits, env, cwd, cpus, log)])[0]
+            if invocation.log:
+                os.truncate(invocation.log, 0)
+        return self.run_in_turns([invocation])[0]
 
     def run_in_turns(self, invocations: Sequence[Invocation]) -> list[Finished]:
         """Each program runs until it stops itself, and then the next one. None is traced."""

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rooflab.backends.base import Product, Recipe
+from rooflab.backends.base import Product, Recipe, require_tunables_in_effect
 from rooflab.backends.command_build import LONG_AGO, is_compiled, run_tool
 from rooflab.backends.dependencies import Dependencies, Surroundings, stamp_of
 from rooflab.backends.kept import build_once
@@ -296,7 +296,7 @@ class _ProjectBuild:
                         raise PointFailure(failure.status, said) from None
                 else:
                     if not self.copy.extend(trace):
-                        self._require_tunables()
+                        require_tunables_in_effect(self._recipe, self._printed, "project")
                         return usage
         finally:
             self.copy.report(trace)
@@ -336,15 +336,6 @@ class _ProjectBuild:
         run_tool(list(words), env, str(cwd or self._folder), self._runtime, str(output))
         self._commands.append(shlex.join(words))
         self._printed += output.read_text(errors="replace")
-
-    def _require_tunables(self) -> None:
-        for name in self._recipe.tunables:
-            if re.search(rf"\W{name}\W (macro )?redefined", self._printed):
-                raise PointFailure(
-                    "build_failed",
-                    f"The project defines {name} itself, so the tunable would have no effect. "
-                    f"Put its #define inside '#ifndef {name}'.",
-                )
 
     def _compiles(self) -> list[tuple[str, Path, list[str]]]:
         """The language, the folder and the arguments of each call that compiled a source."""

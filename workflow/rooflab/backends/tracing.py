@@ -35,6 +35,7 @@ from rooflab.backends.dependencies import (
     version_of,
 )
 from rooflab.backends.runtime import Runtime
+from rooflab.backends.scratch import Scratch
 
 _FILE_LETTERS = "rsxklwaum"
 # These tell which machine or login this is, or are caches of files that are watched themselves.
@@ -338,11 +339,9 @@ class Trace:
     @cached_property
     def _log(self) -> int:
         """It is in memory, so a full disk cannot cut it short."""
-        import ctypes  # Python builds for old systems, such as conda's, lack os.memfd_create.
-
-        descriptor = ctypes.CDLL(None).memfd_create(b"trace", 1)
+        descriptor = Scratch().descriptor
         weakref.finalize(self, os.close, descriptor)
-        return int(descriptor)
+        return descriptor
 
     def _read_log(self) -> None:
         """The traced programs have ended, or wait for us."""

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rooflab.backends.protocol import Arrays, DataSets, Scratch, bytes_of, dtype_of, outputs_at
+from rooflab.backends.protocol import Arrays, DataSets, bytes_of, dtype_of, outputs_at
+from rooflab.backends.scratch import Scratch
 from rooflab.spec.layout import Layout, Slot
 from rooflab.store.timings import Schedule
 

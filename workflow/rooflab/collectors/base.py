@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from rooflab.backends.protocol import Runner
+from rooflab.backends.runner import Runner
 from rooflab.collectors.subject import Subject
 from rooflab.spec.objects import Variant
 from rooflab.store.counts import Counts, Profile

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from rooflab.backends import process
-from rooflab.backends.protocol import Runner, Scratch
+from rooflab.backends.runner import Runner
+from rooflab.backends.scratch import Scratch
 from rooflab.collectors.base import Collector, Inspection
 from rooflab.collectors.subject import PATIENCE, Subject
 from rooflab.core.errors import PointFailure, RooflabError, shorten

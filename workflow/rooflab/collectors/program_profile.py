@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rooflab.backends.command_runner import CommandRunner
-from rooflab.backends.protocol import Scratch
+from rooflab.backends.scratch import Scratch
 from rooflab.collectors import hardware_counters
 from rooflab.collectors.base import Inspection
 from rooflab.collectors.profiles import FEW_SAMPLES, hottest_lines

@@ -13,8 +13,8 @@ from rooflab.backends import process
 from rooflab.backends.base import Recipe
 from rooflab.backends.builds import obtain_build
 from rooflab.backends.environment import kernel_environment
-from rooflab.backends.protocol import Scratch
 from rooflab.backends.runtime import prepare_runtime
+from rooflab.backends.scratch import Scratch
 from rooflab.backends.workload import Workload
 from rooflab.collectors import callgrind
 from rooflab.core.errors import shorten

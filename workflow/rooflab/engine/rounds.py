@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from rooflab.backends.process import Finished, Invocation, is_fault
-from rooflab.backends.protocol import Runner, Scratch
+from rooflab.backends.runner import Runner
+from rooflab.backends.scratch import Scratch
 from rooflab.backends.workload import Verifier, Workload
 from rooflab.core.errors import PointFailure
 from rooflab.store.timings import Sample, Schedule

@@ -7,7 +7,7 @@ from rooflab.backends.base import Placement, Recipe
 from rooflab.backends.builds import backend_of
 from rooflab.backends.environment import places_threads, preloading
 from rooflab.backends.process import ProcessSupervisor
-from rooflab.backends.protocol import Runner
+from rooflab.backends.runner import Runner
 from rooflab.backends.tracing import Trace
 from rooflab.core.digest import digest
 from rooflab.core.point import Point

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
-from rooflab.backends.protocol import Pilot, Runner
+from rooflab.backends.runner import Pilot, Runner
 from rooflab.backends.workload import HarnessResults, Verifier, Workload
 from rooflab.core.errors import PointFailure
 from rooflab.spec.objects import Variant

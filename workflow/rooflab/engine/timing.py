@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from rooflab.backends.environment import replaced_settings
-from rooflab.backends.protocol import Pilot
+from rooflab.backends.runner import Pilot
 from rooflab.core.errors import PointFailure
 from rooflab.core.files import read_cached, write_json
 from rooflab.core.groups import grouped

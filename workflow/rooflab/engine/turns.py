@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rooflab.backends.protocol import Pilot
+from rooflab.backends.runner import Pilot
 from rooflab.spec.objects import MeasurePolicy
 from rooflab.store.timings import Schedule
 

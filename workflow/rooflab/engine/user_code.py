@@ -19,8 +19,8 @@ import numpy as np
 
 from rooflab.backends.dependencies import Dependencies, is_volatile
 from rooflab.backends.process import signal_ending, timed_out
-from rooflab.backends.protocol import Scratch
 from rooflab.backends.runtime import Runtime
+from rooflab.backends.scratch import Scratch
 from rooflab.backends.tracing import Trace
 from rooflab.core.errors import PointFailure, RooflabError, suggestion
 from rooflab.core.units import show_bytes

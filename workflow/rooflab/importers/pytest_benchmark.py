@@ -41,13 +41,13 @@ class _Test:
 
 
 @dataclass(frozen=True)
-class _Session:
+class _Results:
     benchmarks: list[_Test]
     machine_info: dict[str, Any] = field(default_factory=dict)
 
 
 def read_pytest_benchmark(path: Path) -> Reading:
-    file, entries = json_of(path, _Session), []
+    file, entries = json_of(path, _Results), []
     homes = Counter(
         name.rpartition("::")[2] for name in {t.fullname.partition("[")[0] for t in file.benchmarks}
     )

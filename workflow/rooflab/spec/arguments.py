@@ -36,34 +36,31 @@ def parse_argument(
     type_name = node.get("type", "real").data
     if "shape" not in node:
         keys = ("intent", "init", "region", "order")
-        _refuse(
-            node,
+        node.refuse(
             keys,
             "applies only to arrays. Add a 'shape', such as [1], to make this argument an array",
         )
         parts = [*map(expression, node.get("value").as_list())] or [Expression(name, node.location)]
         if len(parts) > 1 and not widest(type_name).part:
-            _refuse(
-                node,
+            node.refuse(
                 ("value",),
                 "can be a pair of numbers only for a complex type. Give one number",
             )
         imaginary = parts[1] if len(parts) > 1 else None
         return Argument(name, type_name, node.location, value=parts[0], imaginary=imaginary)
 
-    _refuse(
-        node, ("value",), "applies only to scalars. To fill an array, use 'init: {constant: ...}'"
+    node.refuse(
+        ("value",), "applies only to scalars. To fill an array, use 'init: {constant: ...}'"
     )
     intent = node.get("intent", "in").data
     if intent in ("out", "scratch"):
-        _refuse(
-            node,
+        node.refuse(
             ("init",),
             f"has no effect on an array of intent '{intent}'. If the function reads the array "
             "too, use 'intent: inout'",
         )
     if intent in ("in", "scratch"):
-        _refuse(node, ("region",), "applies only to arrays of intent 'out' or 'inout'. Remove it")
+        node.refuse(("region",), "applies only to arrays of intent 'out' or 'inout'. Remove it")
     is_drawn = intent in ("in", "inout") and not has_inputs_file
     if is_drawn and needs_init(type_name) and "init" not in node:
         raise node.location.error("an integer array needs an 'init', such as {uniform: [0, n]}.")
@@ -76,12 +73,6 @@ def parse_argument(
     )
 
 
-def _refuse(node: Node, keys: Collection[str], reason: str) -> None:
-    for key in keys:
-        if key in node:
-            raise node[key].location.error(f"'{key}' {reason}.")
-
-
 def _init(node: Node, parameters: Collection[str]) -> Init:
     if isinstance(node.data, str):
         usual = {"uniform": ("-1", "1"), "normal": ("0", "1"), "permutation": ("0",)}
@@ -89,26 +80,24 @@ def _init(node: Node, parameters: Collection[str]) -> Init:
             node.data, tuple(Expression(n, node.location) for n in usual.get(node.data, ()))
         )
     if "file" in node:
-        _refuse(node, node.children.keys() - {"file", "part", "base"}, "cannot be used with 'file'")
+        node.refuse(node.children.keys() - {"file", "part", "base"}, "cannot be used with 'file'")
         return _file(node, parameters)
-    _refuse(
-        node,
+    node.refuse(
         ("part", "base"),
         "applies only to a Matrix Market 'file'. Add the file, or remove this key",
     )
     (kind, value), *others = node.items()
-    _refuse(node, [key for key, _ in others], f"cannot be used with '{kind}'")
+    node.refuse([key for key, _ in others], f"cannot be used with '{kind}'")
     return Init(kind, tuple(map(expression, value.as_list())))
 
 
 def _file(node: Node, parameters: Collection[str]) -> Init:
     named, part = node["file"], node.get("part").data
     if named.text.endswith(".npy"):
-        _refuse(node, ("part", "base"), "applies only to a Matrix Market file. Remove it")
+        node.refuse(("part", "base"), "applies only to a Matrix Market file. Remove it")
         return Init("file", file=str(named.file()))
     if part in (None, "values"):
-        _refuse(
-            node,
+        node.refuse(
             ("base",),
             "applies only to the parts that hold indices: row_offsets, rows and columns",
         )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rooflab.core.errors import RooflabError, suggestion
@@ -86,12 +85,7 @@ def parse_command(node: "Node", offered: Offered) -> Command:
 
 def working_folder(node: "Node") -> str:
     """Where a variant's relative paths start: beside its YAML file, or in its `directory`."""
-    folder = Path(node.location.file).parent.absolute() / node.get("directory", "").text
-    if "directory" in node and not folder.is_dir():
-        raise node["directory"].location.error(
-            f"there is no folder '{folder}'. A path is relative to the file that names it."
-        )
-    return str(folder)
+    return str(node.get("directory", "").folder())
 
 
 def _names(word: Word, offered: Offered) -> set[str]:

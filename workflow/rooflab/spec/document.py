@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path, PurePath
@@ -69,6 +69,21 @@ class Node:
                 f"there is no file '{path}'. A path is relative to the file that names it."
             )
         return path.absolute()
+
+    def folder(self) -> Path:
+        """The existing folder that this value names, relative to the file that it stands in."""
+        path = Path(self.location.file).parent / self.text
+        if not path.is_dir():
+            raise self.location.error(
+                f"there is no folder '{path}'. A path is relative to the file that names it."
+            )
+        return path.absolute()
+
+    def refuse(self, keys: Iterable[str], reason: str) -> None:
+        """Raises for the first of these keys that the mapping has."""
+        for key in keys:
+            if key in self:
+                raise self[key].location.error(f"'{key}' {reason}.")
 
 
 def node_of(data: Any, location: Location, depth: int = 0) -> Node:

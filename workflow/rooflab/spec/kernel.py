@@ -138,13 +138,14 @@ def _variant(
         raise node["tunables"][clash].location.error(f"'{clash}' is a parameter too. Rename one.")
     command, python, named = None, None, owner("function").get("function", kernel_name)
     if "command" in node:
-        _refuse(
-            node, _NOT_FOR_COMMANDS + _FOR_PYTHON, "cannot be used in a variant with a 'command'"
+        node.refuse(
+            _NOT_FOR_COMMANDS + _FOR_PYTHON,
+            "cannot be used in a variant with a 'command'. Remove it",
         )
         sources = tuple(str(item.file()) for item in node.get("source").as_list())
         command = parse_command(node, _offered(kernel, parameters, tunables, arguments))
     else:
-        _refuse(node, _FOR_COMMANDS, "applies only to a variant with a 'command'")
+        node.refuse(_FOR_COMMANDS, "applies only to a variant with a 'command'. Remove it")
         sources = _sources(node, function)
         is_python = not sources or sources[0].endswith(".py")
         _require_keys_of_its_language(node, is_python)
@@ -185,10 +186,9 @@ def _require_callable(
     node: Node, function: Node, sources: tuple[str, ...], arguments: tuple[Argument, ...]
 ) -> None:
     if any(source.endswith(".cu") for source in sources):
-        _refuse(
-            node,
+        node.refuse(
             ("call", "forms", "project", "pkg_config"),
-            "applies only to C, C++ and Fortran, not to CUDA",
+            "applies only to C, C++ and Fortran, not to CUDA. Remove it",
         )
     if "call" in node:
         arrays = [argument.name for argument in arguments if argument.value is None]
@@ -198,7 +198,7 @@ def _require_callable(
                     f"the kernel has no array '{name}'. {suggestion(name, arrays)}"
                 )
         return
-    _refuse(node, ("forms",), "applies only to a variant with a 'call'")
+    node.refuse(("forms",), "applies only to a variant with a 'call'. Remove it")
     for each in (function, *(node[hook] for hook in _HOOKS if hook in node)):
         if not _QUALIFIED.fullmatch(each.text):
             raise each.location.error(
@@ -222,11 +222,6 @@ def _offered(
         inputs=[array.name for array in arrays if array.intent == "in"],
         outputs=outputs + [RETURN] * ("returns" in kernel),
     )
-
-
-def _refuse(node: Node, keys: Collection[str], reason: str) -> None:
-    for key in (key for key in keys if key in node):
-        raise node[key].location.error(f"'{key}' {reason}. Remove it.")
 
 
 def _sources(variant: Node, function: str) -> tuple[str, ...]:

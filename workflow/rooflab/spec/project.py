@@ -17,11 +17,7 @@ def parse_project(node: Node) -> Project:
             "value."
         )
     system, target = systems[0], node["target"]
-    place, folder = node[system].location, Path(node.location.file).parent / node[system].text
-    if not folder.is_dir():
-        raise place.error(
-            f"there is no folder '{folder}'. A path is relative to the file that names it."
-        )
+    place, folder = node[system].location, node[system].folder()
     if system == "cmake" and not (folder / "CMakeLists.txt").is_file():
         raise place.error(f"'{folder}' has no CMakeLists.txt. Name the project's top folder.")
     if system == "make" and (folder / "CMakeCache.txt").exists():
@@ -35,4 +31,4 @@ def parse_project(node: Node) -> Project:
             "libsolver.a."
         )
     options = tuple(each.text for each in node.get("options").as_list())
-    return Project(system, node[system].text, str(folder.absolute()), target.text, options)
+    return Project(system, node[system].text, str(folder), target.text, options)

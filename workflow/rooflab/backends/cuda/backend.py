@@ -22,7 +22,7 @@ from rooflab.toolchain.compilers import Compiler, compiler_name, find_compiler
 from rooflab.toolchain.nvcc import NO_NVCC, find_nvcc, incompatibility, nvcc_flags
 
 if TYPE_CHECKING:
-    from rooflab.backends.protocol import Runner
+    from rooflab.backends.runner import Runner
 
 _METHOD = 2
 """Raise this when a change to `device.c` or to the options could change a stored result."""

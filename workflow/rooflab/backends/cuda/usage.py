@@ -1,9 +1,9 @@
 """Registers, spills and shared memory, from what `nvcc --resource-usage` prints."""
 
 import re
-import subprocess
 
 from rooflab.store.gpu import KernelUsage
+from rooflab.toolchain.binary import demangled
 
 _ENTRY = re.compile(
     r"Compiling entry function '([^']+)' for 'sm_(\d+)\w*'(.*?Used \d+ registers[^\n]*)", re.S
@@ -38,6 +38,5 @@ def _amount(words: str, text: str) -> int:
 
 
 def _demangled(symbols: list[str]) -> list[str]:
-    command = ["c++filt", "--no-params"]
-    done = subprocess.run(command, input="\n".join(symbols), capture_output=True, text=True)
-    return [name.removeprefix("(anonymous namespace)::") for name in done.stdout.splitlines()]
+    names = demangled(symbols, "--no-params")
+    return [name.removeprefix("(anonymous namespace)::") for name in names]

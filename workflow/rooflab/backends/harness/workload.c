@@ -187,7 +187,7 @@ static uint64_t mixed(uint64_t word, uint64_t position) {
 }
 
 /* Of the in-place arrays and those of `intent`. It is the same as `checksum_of` in
- * backends/protocol.py, and has 52 bits, so that a double holds it. */
+ * backends/workload.py, and has 52 bits, so that a double holds it. */
 int64_t rooflab_checksum(const struct rooflab_job *job, unsigned intent) {
     uint64_t sum = 0, position = 0;
     ROOFLAB_EACH_SLOT(slot) {

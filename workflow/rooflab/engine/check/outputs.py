@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rooflab.backends.protocol import Call, poison_of
+from rooflab.backends.protocol import poison_of
+from rooflab.backends.runner import Call
 from rooflab.core.types import TYPES
 from rooflab.engine.check import accuracy
 from rooflab.engine.check.accuracy import Array, Bound, ErrorTally, typical_size

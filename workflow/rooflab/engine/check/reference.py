@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rooflab.backends.protocol import Arrays, DataSets, Runner
+from rooflab.backends.protocol import Arrays, DataSets
+from rooflab.backends.runner import Runner
 from rooflab.backends.values import as_declared, as_held, fits_shape
 from rooflab.core.errors import PointFailure
 from rooflab.core.types import TYPES

@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 
-from rooflab.backends.protocol import DataSets, Mark, Runner, poison_of
+from rooflab.backends.protocol import DataSets, poison_of
+from rooflab.backends.runner import Mark, Runner
 from rooflab.backends.workload import checksum_of
 from rooflab.core.errors import PointFailure, RooflabError
 from rooflab.core.point import Point

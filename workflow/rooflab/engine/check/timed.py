@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rooflab.backends.protocol import Arrays, Call, DataSets
+from rooflab.backends.protocol import Arrays, DataSets
+from rooflab.backends.runner import Call
 from rooflab.backends.workload import Workload, checksum_of
 from rooflab.core.errors import PointFailure
 from rooflab.core.point import Point

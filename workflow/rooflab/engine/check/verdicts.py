@@ -13,7 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from rooflab.backends.builds import backend_of
-from rooflab.backends.protocol import Arrays, Call, DataSets, Runner
+from rooflab.backends.protocol import Arrays, DataSets
+from rooflab.backends.runner import Call, Runner
 from rooflab.core.errors import PointFailure
 from rooflab.core.point import Point
 from rooflab.core.types import TYPES
