@@ -124,7 +124,7 @@ def greedy(x, a, b, c): ...
         "pair": "returned 2 values, and the outputs that it must return are (y)",
         "nothing": "returned nothing",
         "imaginary": "complex128 values that float64 cannot hold",
-        "greedy": "takes (x, a, b, c), and the YAML file declares (n, x, y)",
+        "greedy": "takes (x, a, b, c), but the YAML file declares (n, x, y)",
         "absent": "no function 'absent' in a.py",
     }
     for check, words in zip(checked(lab, source, expected), expected.values(), strict=True):

@@ -97,6 +97,7 @@ def test_init_overwrites_nothing(lab):
 
 
 def test_a_step_out_of_turn_names_the_one_before(lab):
+    lab.experiment({"kernel": "dot"})
     done = lab.rooflab("check", "e")
     assert done.returncode == 2
     assert "'rooflab plan e'" in done.stderr

@@ -85,7 +85,7 @@ def test_bisect_ends_with_the_culprit(history, run):
         (
             diff,
             ["HEAD", "config/experiments/e.yaml"],
-            "the experiment's name instead, which is 'e'",
+            "the experiment's name, which is 'e'",
         ),
         (diff, ["HEAD~1..HEAD"], "is a range"),
         (diff, ["HEAD", "--markdown", "no/such.md"], "there is no folder"),

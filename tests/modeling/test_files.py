@@ -42,7 +42,7 @@ def test_one_bad_region_does_not_stop_the_others(lab):
     )
     assert dict(zip(table.region, table.value.round(), strict=True)) == {"holed": 64, "good": 64}
     assert "m.txt:8: short (time): there are 4 DATA lines for 5 POINTS" in messages
-    assert "m.txt:15: long (time): 6 DATA lines for 5 POINTS" in messages
+    assert "m.txt:15: long (time): there are 6 DATA lines for 5 POINTS" in messages
     assert "m.txt:19: holed (time): 'nan' is not a finite number" in messages
 
 

@@ -23,22 +23,25 @@ from rooflab.cli.run import run
 from rooflab.core.errors import RooflabError, describe
 from rooflab.core.workspace import Workspace
 
-_COMMANDS = [
-    run,
-    init,
-    add,
-    doctor,
-    diff,
-    bisect,
-    compare,
-    portability,
-    model,
-    prune,
-    *steps.COMMANDS,
-]
+_COMMANDS = [run, init, add, doctor, diff, bisect, compare, portability, model, prune]
 
 
-@click.group(commands=_COMMANDS)
+class _Commands(click.Group):
+    """Lists the commands that people type apart from the steps that Snakemake runs."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = {"Commands": _COMMANDS, "Steps, which Snakemake runs for you": steps.COMMANDS}
+        for title, commands in sections.items():
+            shown = [command for command in commands if not command.hidden]
+            with formatter.section(title):
+                formatter.write_dl([(str(c.name), c.get_short_help_str(100)) for c in shown])
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*_COMMANDS, *steps.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="rooflab")
 @click.option(
     "--log", type=click.Path(path_type=Path), help="Also write the messages to this file."
@@ -50,9 +53,6 @@ def rooflab(log: Path | None, parent: int | None, directory: Path | None) -> Non
 
     To profile a program, use 'rooflab run -- PROGRAM'. To measure a function, make a workspace with
     'rooflab init DIR', and run 'snakemake --cores 8' in it.
-
-    Snakemake runs these commands for you, in this order: probe, plan, build, check, measure, count,
-    aggregate, draw, report, index.
     """
     if parent:
         die_with(parent)

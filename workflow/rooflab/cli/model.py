@@ -1,5 +1,6 @@
 """`rooflab model`."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,6 +53,13 @@ def model(file: Path, at: tuple[str, ...], metric: tuple[str, ...], export: Path
     if any(point.keys() != points[0].keys() for point in points):
         raise RooflabError("every --at must name the same parameters.")
     file = file / "samples.csv" if (file / "samples.csv").is_file() else file
+    if file.is_dir():
+        raise RooflabError(
+            f"{file} is a folder without a samples.csv. Name a file of measurements, or the "
+            "results of one experiment, such as results/matmul."
+        )
+    if export and os.path.lexists(export):
+        raise RooflabError(f"--export: {export} exists already. Name a new file.")
     found = read_measurements(file, list(points[0]) if points else [])
     for name in metric:
         if name not in (known := {series.metric for series in found.series}):

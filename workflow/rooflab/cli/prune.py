@@ -31,7 +31,9 @@ def prune(names: tuple[str, ...], keep: int, yes: bool) -> None:
     workspace = Workspace()
     store = Store(workspace.store)
     if not (known := store.experiments()):
-        raise RooflabError("there is no results/store here. Run this in a workspace.")
+        raise RooflabError(
+            "there is no results/store here. Run this in a workspace that has results."
+        )
     for name in names:
         if name not in known:
             raise RooflabError(f"the store has no run of '{name}'. {suggestion(name, known)}")

@@ -1,10 +1,14 @@
 """`rooflab run`."""
 
+import shlex
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import click
+
+from rooflab.core.errors import RooflabError
 
 _MOST_WORKERS = 100_000
 
@@ -16,6 +20,31 @@ def _counts(_context: click.Context, _option: click.Parameter, text: str | None)
     ):
         raise click.BadParameter("give whole numbers from 1 up, such as 1,2,4.")
     return tuple(sorted(set(map(int, words))))
+
+
+def _require_program(name: str) -> None:
+    """`rooflab run` is easily mistaken for the command that runs an experiment or a source file."""
+    from rooflab.spec.kernel import SUFFIXES
+
+    if shutil.which(name):
+        return
+    path = Path(name)
+    if Path("config", "experiments", f"{path.stem}.yaml").is_file() and (
+        path.suffix == ".yaml" or not (path.exists() or "/" in name)
+    ):
+        target = shlex.quote(f"results/{path.stem}/report.html")
+        raise RooflabError(
+            f"'{path.stem}' is an experiment, and 'rooflab run' profiles a program. "
+            f"To run the experiment, use: snakemake --cores 8 {target}"
+        )
+    if path.suffix and path.suffix in SUFFIXES and path.is_file():
+        remedy = "Compile it, and give the program."
+        if path.suffix == ".py":
+            remedy = f"Name its interpreter, as in: rooflab run -- python {shlex.quote(name)}."
+        raise RooflabError(
+            f"'{name}' is a source file, and not a program. {remedy} "
+            "To measure one of its functions, use 'rooflab add'."
+        )
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -65,6 +94,7 @@ def run(
     from rooflab.pipeline.typed_command import TypedCommand
     from rooflab.report.program_terminal import print_failure, print_program
 
+    _require_program(command[0])
     # The program's files must be put back, whichever way we are asked to stop.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:

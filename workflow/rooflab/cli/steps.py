@@ -1,6 +1,7 @@
 """One command for each step of the pipeline. They run in the workspace, and need no Snakemake."""
 
 import os
+from pathlib import Path
 
 import click
 
@@ -9,7 +10,20 @@ from rooflab.core.names import require_experiment_name
 from rooflab.core.workspace import Workspace
 
 
+def _require_workspace() -> Workspace:
+    """Tables and pages can be made again from results/ alone."""
+    workspace = Workspace()
+    if not (Path("config").is_dir() or workspace.store.is_dir() or workspace.work.is_dir()):
+        raise workspace.not_a_workspace()
+    return workspace
+
+
 def _experiment(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+    """An experiment that has results, or that was given as a dict, needs no file."""
+    workspace = _require_workspace()
+    folders = (*workspace.store.glob("experiments/*"), *workspace.work.glob("experiments/*"))
+    if name not in (folder.name for folder in folders):
+        workspace.find("experiment", name, Location(""))
     require_experiment_name(name, Location("NAME"))
     return name
 
@@ -165,7 +179,7 @@ def index() -> None:
     """Write the page that lists every experiment."""
     from rooflab.pipeline import reporting
 
-    reporting.index(Workspace())
+    reporting.index(_require_workspace())
 
 
 COMMANDS = [probe, plan, build, check, measure, count, import_files, gather, all_steps]

@@ -68,7 +68,7 @@ def describe(error: RooflabError | OSError) -> str:
     if isinstance(error, RooflabError):
         return f"rooflab: {error}"
     place = f"{error.filename}: " if error.filename else ""
-    return (
-        f"rooflab: {place}{error.strerror or error}. Fix that and run the command again. Any "
-        "points that are finished are kept."
-    )
+    remedy = "Fix that and run the command again. Any points that are finished are kept."
+    if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError):
+        remedy = "Check the path."
+    return f"rooflab: {place}{error.strerror or error}. {remedy}"

@@ -1,12 +1,13 @@
 """Where things are: in a workspace, and among the files that ship."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from rooflab.core.digest import code_digest
-from rooflab.core.errors import Location, suggestion
+from rooflab.core.errors import Location, RooflabError, suggestion
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the shipped files inside the package; a checkout has them at its top.
@@ -99,20 +100,37 @@ class Workspace:
         return files
 
     def find(self, kind: str, name: str, asked_at: Location) -> Path:
-        """The file of an experiment, kernel or machine.
+        """The file of an experiment, kernel or machine. The workspace's comes before ours."""
+        known = self._files(kind)
+        if name in known:
+            return known[name]
+        # A name is often given as its file or its folder, since a shell completes those.
+        parts = (part.removesuffix(".yaml").removesuffix(".yml") for part in Path(name).parts[::-1])
+        if meant := next((part for part in parts if part in known), None):
+            raise asked_at.error(f"'{name}' is a path. Give the {kind}'s name, which is '{meant}'.")
+        missing = _PATTERNS[kind].format(name)
+        hint = suggestion(name, known)
+        if os.path.lexists(self.root / f"{missing.removesuffix('.yaml')}.yml"):
+            hint = "Rename the file that ends in .yml to end in .yaml."
+        raise asked_at.error(
+            f"there is no {kind} '{name}', because the file {missing} does not exist. {hint}"
+        )
 
-        The workspace's comes before a shipped one.
-        """
+    def not_a_workspace(self) -> RooflabError:
+        """The error for a command that was run in the wrong folder."""
+        marks = (folder / "config" / "config.yaml" for folder in self.root.absolute().parents)
+        remedy = "Change to your workspace, or make one with 'rooflab init DIR'."
+        if above := next(filter(os.path.isfile, marks), None):
+            remedy = f"Run the command in {above.parents[1]}."
+        return RooflabError(
+            f"there is no folder {self.root / 'config'}, so this is not a workspace. {remedy}"
+        )
+
+    def _files(self, kind: str) -> dict[str, Path]:
         pattern = _PATTERNS[kind]
         depth = pattern[: pattern.index("{")].count("/")
-        known = {
+        return {
             path.relative_to(root).parts[depth].removesuffix(".yaml"): path
             for root in (SHIPPED, self.root)
             for path in root.glob(pattern.format("*"))
         }
-        if name not in known:
-            raise asked_at.error(
-                f"there is no {kind} '{name}', because the file {pattern.format(name)} does not "
-                "exist. " + suggestion(name, known)
-            )
-        return known[name]

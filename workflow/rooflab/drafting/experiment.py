@@ -40,16 +40,15 @@ class Added:
 def add_experiment(
     workspace: Workspace, source: str, function: str, name: str | None, flags: str
 ) -> Added:
+    if Path(function).is_file() and not Path(source).is_file() and "." in function:
+        words_meant = shlex.join([function, source])
+        raise RooflabError(f"the file comes before the function. Write: rooflab add {words_meant}")
+    function = re.sub(r"\s*\([^()]*\)[\s;]*$", "", function)  # It may be typed as a call.
     name = plain_name(function) if name is None else name
     require_experiment_name(name, Location("--name"))
     if not name or not re.fullmatch(r"[\w:<>, .*&()+-]+", function):
         raise RooflabError(
             f"'{function if name else name}' is not a valid name for a function or an experiment."
-        )
-    path = workspace.root / "config" / "experiments" / f"{name}.yaml"
-    if os.path.lexists(path) or name in load_config(workspace).experiments:
-        raise RooflabError(
-            f"there is an experiment '{name}' already. Choose another name with --name."
         )
     file, fault = Path(source).absolute(), ""
     is_module = not file.exists() and file.suffix.lower() not in (
@@ -57,8 +56,15 @@ def add_experiment(
         ".py",
         ".cu",
     )
+    if file.is_dir():
+        raise Location(source).error("this is a folder. Name the file that holds the function.")
     if not (file.is_file() or (is_module and re.fullmatch(r"[\w.]+", source))):
         raise Location(source).error("there is no such file.")
+    path = workspace.root / "config" / "experiments" / f"{name}.yaml"
+    if os.path.lexists(path) or name in load_config(workspace).experiments:
+        raise RooflabError(
+            f"there is an experiment '{name}' already. Choose another name with --name."
+        )
     if is_module:
         draft = python.guess(source, function)
         draft.variant["function"] = DraftLine(f"{source}:{function}")

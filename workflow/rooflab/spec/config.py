@@ -42,10 +42,7 @@ def load_config(
     """
     own, overrides = workspace.root / "config" / "config.yaml", dict(overrides or {})
     if not own.parent.is_dir() and "experiments" not in overrides:
-        raise RooflabError(
-            f"there is no folder {own.parent}, so this is not a workspace. Change to your "
-            "workspace, or make one with 'rooflab init DIR'."
-        )
+        raise workspace.not_a_workspace()
     foreign = set() if snakemake_files is None else set(filter(_is_foreign, overrides))
     overrides = {key: value for key, value in overrides.items() if key not in foreign}
     layers = [without(read_document(own), foreign)] if own.exists() else []

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -29,13 +28,9 @@ def load_experiment(
     workspace: Workspace, config: Config, name: str, with_axis: bool = True
 ) -> Experiment:
     """Without `with_axis`, it has only the working tree, whatever revisions it names."""
-    asked_at = config.experiments.get(name, Location(f"results/{name}"))
-    if name not in config.experiments and "/" in name and name.endswith((".yaml", ".yml")):
-        raise Location(name).error(
-            f"this is a path. Give the experiment's name instead, which is '{Path(name).stem}'."
-        )
-    require_experiment_name(name, asked_at)
+    asked_at = config.experiments.get(name, Location(""))
     path = workspace.find("experiment", name, asked_at)
+    require_experiment_name(name, asked_at)
     found = _parse(workspace, config, name, read_document(path), source_text(path))
     return with_revisions(workspace, found) if with_axis else without_revisions(found)
 
