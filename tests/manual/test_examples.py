@@ -19,7 +19,7 @@ from matplotlib import pyplot as plt
 
 import rooflab
 import rooflab.pipeline.program_run  # The forks of `Terminal` then need not import it.
-from rooflab.collectors import translation
+from rooflab.collectors import callgrind, translation
 from rooflab.core.workspace import SHIPPED, Workspace
 from rooflab.machine.detect import detect
 from rooflab.machine.probe import probe_key
@@ -49,6 +49,7 @@ STAND_INS = Path(__file__).with_name("stand_ins")
 QUICK = {"hardware": "epyc-7763", "measure": {"repetitions": 2}}
 ONCE = {"measure": {"repetitions": 1}}
 COVERED = []
+needs_fftw = pytest.mark.skipif(not Path("/usr/include/fftw3.h").exists(), reason="needs FFTW")
 
 
 def covers(*places):
@@ -166,6 +167,8 @@ def test_profile_my_program(example, type_in, monkeypatch):
     may_lack = ("Measuring this machine's roof", "This is done only once", "Of the threads' time")
     if "on 1 thread" in printed:  # With one CPU there is no column for the threads.
         may_lack += ("Loop or function", "The traffic is approximate")
+    if not translation.is_available():  # Callgrind has a note of its own.
+        may_lack += ("The traffic is approximate",)
     for each in shown:
         assert_shape(printed, each, may_lack)
     assert re.search(r"pair_energy +particles\.c:\d+ ", printed)
@@ -178,6 +181,7 @@ def test_scripts_launchers_and_thread_counts(example, type_in, monkeypatch):
     # Beside so small a program, the launcher's start-up would be worth decoding in full.
     monkeypatch.setattr(translation, "_UNDECODED", 1)
     monkeypatch.setattr(translation, "_ALWAYS_DECODED", 5000)
+    monkeypatch.setattr(callgrind, "version", lambda: None)  # On Arm it would take minutes.
     copy_stand_ins(folder := type_in.folder, "solver.c")
     subprocess.run(["cc", "-O1", "-g", "solver.c", "-o", "solver"], cwd=folder, check=True)
     (folder / "simulate.py").write_text("print(sum(range(10**5)))\n")
@@ -399,7 +403,7 @@ def test_doctor(example, type_in, monkeypatch):
         assert re.search(part, printed, re.M)[0] == re.search(part, shown.text, re.M)[0]
 
 
-@needs("g++", "gfortran")
+@needs("g++")
 @covers("signatures.md#rooflab-add")
 def test_rooflab_add(example, type_in, runtime_folder):
     copy_stand_ins(type_in.folder / "src", "blur.cpp")
@@ -411,6 +415,7 @@ def test_rooflab_add(example, type_in, runtime_folder):
     assert listed == ["first", "blur", "gemm", "solve"]
 
 
+@needs_fftw
 @needs("g++")
 @covers("signatures.md#forms", "signatures.md#call")
 def test_signatures_and_calls(example, lab):
@@ -442,6 +447,7 @@ def test_a_sparse_matrix_from_a_file(example, lab):
     assert (point.status, point.flops) == ("unchecked", 2 * 5)
 
 
+@needs_fftw
 @needs("cmake", "make", "pkg-config")
 @covers("kernels.md#projects")
 def test_projects(example, lab):
