@@ -183,7 +183,7 @@ def test_a_huge_space_is_planned_from_its_defaults_and_shared_by_problem(lab):
         ({"search": {"budget": 0}}, "search.budget: .*at least 1"),
         ({"search": {"budget": "5 fortnights"}}, "search.budget: 'fortnights' is not a unit"),
         ({"search": {"budget": "5m"}}, "search.budget: .*Did you mean 'min'"),
-        ({"search": {"budget": "20 points"}}, "search.budget: .*a bare number of points"),
+        ({"search": {"budget": "20 points"}}, "search.budget: .*a plain number of points"),
         ({"search": True, "seed": 1}, "seed: .*belongs under 'search'"),
         ({"search": True, "threshold": "1%"}, "threshold: .*belongs under 'measure'"),
         ({"search": True, "revision": "main"}, "revision: .*belongs under 'sweep'"),
