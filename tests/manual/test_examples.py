@@ -217,8 +217,8 @@ def test_the_first_kernel(example, type_in, runtime_folder):
     lab = new_workspace(type_in, example("rooflab init").text, runtime_folder)
     example.save_files(lab, {"config/experiments/blur.yaml": {"1200": "48"}})
     printed = type_in((shown := example("$ snakemake")).command)
-    printed = re.sub(r" \(warnings on .*", "", printed)
-    assert_shape(printed, shown)
+    assert_shape(printed, shown, may_lack=("Report: results/blur/report.html (warnings",))
+    assert "Report: results/blur/report.html" in printed
     assert re.search(r"blur +4 ok +by_\w+ n=\d+ +[\d.]+ .B/s +\S+% of ", printed)
     progress = re.compile(r"^\[about \d+ (s|min) left\] blur: \w+", re.M)
     assert progress.search(printed) and progress.search(example("[about").text)

@@ -88,8 +88,8 @@ class _Runs:
     def emulated(self, said: list[str]) -> CountedRun:
         if not callgrind.version():
             raise Unobserved(NO_VALGRIND)
-        Progress(f"{self._subject.point.variant}: count").say(
-            "rooflab is using Callgrind, which is 10 to 500 times slower than the program."
+        Progress(self._subject.point.variant).say(
+            "It is counted with Callgrind, which is 10 to 500 times slower than the program."
         )
         notes = [f"Callgrind was used, because binary translation failed. {why}" for why in said]
         traffic = None

@@ -24,8 +24,8 @@ _TRIALS_AUTO, _TRIALS_ASKED = 3.5, 60.0
 """The seconds for trying advice, under `auto` and where counting was asked for."""
 _TRIAL_SECONDS, _TRIAL_LOADS, _TRIAL_CALLS = 1.0, 5, 40
 """A trial takes a build, a check and a race."""
-_USUAL_TRIALS = 2
-"""About this many steps are tried on a point, which is not known before it has been counted."""
+_USUAL_TRIAL_CALLS = 15
+"""The budget allows for a trial that needs many calls. The time left expects only this many."""
 
 
 def collecting_seconds(outcome: Outcome, kinds: Collection[type]) -> tuple[float, float]:
@@ -41,17 +41,17 @@ def collecting_seconds(outcome: Outcome, kinds: Collection[type]) -> tuple[float
     )
 
 
-def trial_seconds(outcome: Outcome) -> float:
+def trial_seconds(outcome: Outcome, calls: int = _USUAL_TRIAL_CALLS) -> float:
     """A guess of how long it takes to try one step of advice on this point."""
     loading = _TRIAL_LOADS * _working_set(outcome) / _BYTES_A_SECOND
-    return _TRIAL_SECONDS + loading + _TRIAL_CALLS * _call_seconds(outcome)
+    return _TRIAL_SECONDS + loading + calls * _call_seconds(outcome)
 
 
 def advice_seconds(outcomes: Sequence[Outcome], is_auto: bool) -> float:
-    """A guess of how long all trials will take, before any of these points has a diagnosis."""
+    """A guess of how long all trials will take. About one step is tried on each point."""
     budget = _trial_budget(len(outcomes), is_auto)
-    affordable = (seconds for seconds in map(trial_seconds, outcomes) if seconds <= budget)
-    return min(_USUAL_TRIALS * sum(affordable), budget)
+    affordable = (each for each in outcomes if trial_seconds(each, _TRIAL_CALLS) <= budget)
+    return min(sum(map(trial_seconds, affordable)), budget)
 
 
 def _trial_budget(points: int, is_auto: bool) -> float:
@@ -132,7 +132,7 @@ def affordable_trials(
     its second.
     """
     timed = {o.point: o for o in outcomes if o.timing and wanted.get(o.point)}
-    costs = {point: trial_seconds(each) for point, each in timed.items()}
+    costs = {point: trial_seconds(each, _TRIAL_CALLS) for point, each in timed.items()}
     left = _trial_budget(len(timed), is_auto)
     ordered = sorted(
         (point for point in timed if costs[point] <= left),

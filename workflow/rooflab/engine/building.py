@@ -38,7 +38,7 @@ class Builds:
         if not recipes:
             return
         runtime = prepare_runtime(work, plan.request.not_before)
-        progress = Progress(f"{plan.name}: build")
+        progress = Progress(plan.name)
         with ThreadPoolExecutor(min(jobs, len(plan.machine.cpus))) as pool:
             made = pool.map(
                 lambda r: obtain_build(r, plan.machine.identity, work, runtime), recipes
@@ -50,4 +50,4 @@ class Builds:
                 merge(self.dependencies, build.dependencies)
                 product = build.product and replace(build.product, used_to_build=())
                 self.by_recipe[recipe.name] = replace(build, product=product, dependencies={})
-                progress.update(f"{count} of {len(recipes)}", count / len(recipes))
+                progress.update(f"building ({count} of {len(recipes)} done)", count / len(recipes))

@@ -51,9 +51,9 @@ def collect(
     for job in pending:
         alone, beside = job.expected_seconds()
         guesses |= {(job, "alone"): alone, (job, "beside"): beside / len(cpus)}
-    with Countdown(f"{run.name}: count", guesses, later) as countdown:
+    with Countdown(run.name, guesses, later) as countdown:
         for number, job in enumerate(pending, 1):
-            with countdown.part((job, "alone"), f"inspecting point {number} of {len(pending)}"):
+            with countdown.part((job, "alone"), f"examining point {number} of {len(pending)}"):
                 needs_machine = any(task.collector.needs_machine for task in job.tasks)
                 if needs_machine and (inspection := job.inspection()):
                     job.collect_alone(replace(inspection, tell=countdown.tell))

@@ -88,12 +88,13 @@ class Evaluator:
             else:
                 pending[self.records.problem(point)].append(point)
 
-        progress = Progress(f"{self.plan.name}: check")
+        progress = Progress(self.plan.name)
         for members in pending.values():
             for point, check in self._check_and_keep(members):
                 self.checks[point] = check
                 done = len(self.checks)
-                progress.update(f"{done} of {len(points)} points", min(done / len(points), 1))
+                share = min(done / len(points), 1)
+                progress.update(f"checking ({done} of {len(points)} points done)", share)
         return {point: self.checks[point] for point in points}
 
     def run(self, batch: Batch) -> dict[Point, Evaluation]:

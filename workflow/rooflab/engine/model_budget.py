@@ -32,7 +32,7 @@ class ModelBudget(Strategy):
         free = set(offered)
         regions = {n: r for n, r in budgeted_regions(plan).items() if free.issuperset(r.values())}
         self.points = [point for region in regions.values() for point in region.values()]
-        self._plan, self._progress = plan, Progress(f"{plan.name}: model")
+        self._plan, self._progress = plan, Progress(plan.name)
         self._times: dict[Point, tuple[float, ...]] = {}
         self._failed: set[Point] = set()
         self._batches = (batch for named in regions.items() for batch in self._spend(*named))
@@ -62,7 +62,8 @@ class ModelBudget(Strategy):
                     f"{name}: {len(measured)} of {len(region)} points were measured for the model."
                 )
                 return
-            self._progress.update(f"{name}: {sum(map(len, measured.values()))} runs so far")
+            runs = sum(map(len, measured.values()))
+            self._progress.update(f"timing {name} for its model ({runs} runs so far)")
             at = advice.runs[0]
             yield Batch([usable[at]], repetitions=len(measured.get(at, ())) + 1)
         # Too many points failed for a model. Those left are measured as if there were no budget.

@@ -107,7 +107,7 @@ class Search(Strategy):
         spaces = search_spaces(plan.request.experiment, plan.machine.scope)
         spaces = [space for space in spaces if space.starts[0].point in offered]
         firsts = [space.starts[0].point for space in spaces]
-        progress = Progress(f"{plan.name}: search")
+        progress = Progress(plan.name)
         for number, (space, first) in enumerate(zip(spaces, firsts, strict=True)):
             # The nearest problem gives its finalists, and the others give their winners.
             others = [each.finalists for each in reversed(self._searches)]
@@ -120,7 +120,8 @@ class Search(Strategy):
             for batch in chain(search.explore(folder, borrowed), search.race()):
                 racing = f"; racing {len(batch.points)} of them" * bool(batch.race)
                 progress.update(
-                    name + search.status + racing, (number + search.share) / len(spaces)
+                    f"{name}searching ({search.status}{racing})",
+                    (number + search.share) / len(spaces),
                 )
                 yield batch
 

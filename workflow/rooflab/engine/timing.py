@@ -91,7 +91,7 @@ class Timer:
         """For each point that is timed: itself, and then the points that share its timing."""
         self._timed_as: dict[Point, Point] = {}
         self._tokens: dict[Point, str] = {}
-        self._progress = Progress(f"{self._plan.name}: time")
+        self._progress = Progress(self._plan.name)
 
     def run(self) -> dict[Point, Timing]:
         plan, saved = self._plan, dict[str, _Rounds]()
@@ -235,7 +235,8 @@ class Timer:
         )
         done, total = len(self._done), len(self._layouts)
         left = len(self._timed_as) or 1
-        self._progress.update(f"{done} of {total} points", (done - total + left + begun) / left)
+        share = (done - total + left + begun) / left
+        self._progress.update(f"timing ({done} of {total} points done)", share)
 
     def _begin(self, group: Group, saved: dict[str, _Rounds]) -> list[tuple[Point, _Rounds]]:
         """A group goes on from its saved rounds only if all of its members have them."""

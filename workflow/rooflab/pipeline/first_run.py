@@ -67,7 +67,7 @@ def _observe(census: Census, done: threading.Event) -> None:
 
     It looks less often as the run goes on, to use little CPU time.
     """
-    start, progress = time.monotonic(), Progress("first run")
+    start, progress = time.monotonic(), Progress("The first run")
     while not done.wait(min(0.25, 0.005 + (time.monotonic() - start) / 20)):
         census.look()
         progress.update(f"{time.monotonic() - start:.0f} s so far")

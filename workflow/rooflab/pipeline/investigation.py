@@ -47,7 +47,7 @@ def investigate(evaluator: Evaluator, run: RunRecord) -> RunRecord:
         if each.point in chosen
     }
     tried = {}
-    with Countdown(f"{run.name}: count", guesses) as countdown:
+    with Countdown(run.name, guesses) as countdown:
         for number, (point, names) in enumerate(chosen.items(), 1):
             with countdown.part(point, f"trying advice on point {number} of {len(chosen)}"):
                 own = {name: remedies[point][name] for name in names}

@@ -40,7 +40,7 @@ def stored(workspace: Workspace, machine: Machine, not_before: float = 0) -> Pro
 def probed(workspace: Workspace, machine: Machine, not_before: float) -> Probe:
     """The ceilings of this machine, which are measured now unless the store has them."""
     if not (found := stored(workspace, machine, not_before)):
-        found = measure_ceilings(machine, Progress("probe").update)
+        found = measure_ceilings(machine, Progress("Probing this machine's ceilings").update)
         add_record(Store(workspace.store).probe_path(probe_key(machine)), found)
     return found
 

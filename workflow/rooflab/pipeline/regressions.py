@@ -102,9 +102,11 @@ class _Comparer:
         commits = {commit for pair in pairs for commit in (pair.old, pair.new)}
         with Evaluator(self._workspace, self._plan(commits, policy), self._builds) as evaluator:
             evaluator.check([point for pair in pairs for point in pair.points])
-            progress = Progress(f"{self.plan.name}: compare")
+            progress = Progress(self.plan.name)
             for done, pair in enumerate(pairs):
-                progress.update(f"{done} of {len(pairs)} points", done / len(pairs))
+                progress.update(
+                    f"comparing ({done} of {len(pairs)} points done)", done / len(pairs)
+                )
                 found = evaluator.run(Batch(pair.points, race=os.urandom(8).hex()))
                 old, new = (outcome_of(evaluator, point, found[point]) for point in pair.points)
                 changes.append(
