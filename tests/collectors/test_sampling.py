@@ -163,8 +163,20 @@ def test_a_kernels_inner_loop_is_listed_beside_its_nest(lab):
 
 
 def test_long_runs_and_many_cpus_are_sampled_less_often():
-    assert [sampling_period(seconds, 1) for seconds in (0.1, 7.5, 600)] == [0.002, 0.003, 0.004]
+    assert [sampling_period(seconds, 1) for seconds in (3, 7.5, 600)] == [0.002, 0.003, 0.004]
     assert sampling_period(1, 128) == 0.128
+
+
+def test_a_short_run_on_one_cpu_is_sampled_more_often():
+    assert [sampling_period(seconds, 1) for seconds in (0.005, 0.1, 0.5)] == [1e-4, 1e-4, 5e-4]
+    assert sampling_period(0.1, 2) == 0.002
+
+
+def test_the_loaders_stack_is_not_taken_for_one_that_is_too_large_to_copy(bench):
+    library = bench.build("starter.c", "-shared", "-fPIC")
+    recording = bench.record("/usr/bin/env", "-i", f"LD_PRELOAD={library}", "/bin/true")
+    assert recording.observations
+    assert recording.stops < recording.observations / 2 or not recording.has_perf
 
 
 def test_software_events_are_counted_like_those_of_hardware(bench):

@@ -21,6 +21,7 @@ _SHORTEST, _LONGEST = 2e-3, 4e-3
 _SECONDS_PER_CPU = 1e-3
 """The period grows by this much for each CPU. One process unwinds the stacks of all CPUs, and a
 thread that it delays holds up the others."""
+_SAMPLES_OF_SHORT_RUN, _SHORTEST_ON_ONE_CPU = 1000, 1e-4
 
 
 class ThreadState(IntEnum):
@@ -65,6 +66,9 @@ class Recording:
 
 def sampling_period(seconds: float, cpus: int) -> float:
     """The time between two samples of a thread, for a run of this wall time."""
+    # A lone thread holds up no other, so its shares stay true when frequent samples slow it.
+    if cpus == 1 and (short := seconds / _SAMPLES_OF_SHORT_RUN) < _SHORTEST:
+        return round(max(short, _SHORTEST_ON_ONE_CPU), 4)
     wanted = min(max(seconds * cpus / _ENOUGH_SAMPLES, _SHORTEST), _LONGEST)
     return round(max(wanted, cpus * _SECONDS_PER_CPU), 4)
 

@@ -269,7 +269,11 @@ void unwind(struct process *process, struct registers registers, struct memory *
         if (!entry || entry != last) stack->frames[stack->depth++] = cursor.frame;
         last = entry;
         result = step(&cursor);
-        if (result == FAILED && !memory->was_too_short && searches++ < MOST_SEARCHES) result = search(&cursor);
+        if (result == FAILED && !memory->was_too_short && searches++ < MOST_SEARCHES) {
+            result = search(&cursor);
+            /* A search from the loader's start, which has no caller, runs off the top of the stack itself. */
+            if (memory->size < COPIED_STACK) memory->was_too_short = 0;
+        }
     }
     stack->is_whole = result == AT_END;
     stack->bytes = cursor.registers.value[SP] - registers.value[SP];
