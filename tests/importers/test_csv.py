@@ -71,6 +71,7 @@ def test_a_file_as_people_save_it(lab, text):
         ("1,8.5\n2,4.5\n", "starts with a row of numbers. Add a header"),
         ("np,Time\n2,took [4.1 4.2]\n", "Time is 'took .4.1 4.2.', which is not a time"),
         ("\n", "is empty"),
+        ("threads,time_ms\n", "no rows follow the header"),
     ],
 )
 def test_what_is_refused_is_named_with_its_line(lab, text, said):

@@ -38,7 +38,7 @@ def test_resources_become_a_schedulers(lab):
     [
         ("{runtime: 30}", "needs a number and a unit, as in 30 min"),
         ("{runtime: 1:30:00}", "as in 30 min"),
-        ("{memory: 8G}", "Did you mean 'GB'?"),
+        ("{memory: 8G}", "Did you mean 'GiB'?"),
         ("{cpus: 0}", "at least 1"),
         ("{cpus: cores}", "'cores'"),
         ("{shards: 1e6}", "more than the limit of 1000"),

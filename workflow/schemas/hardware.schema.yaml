@@ -52,6 +52,7 @@ $defs:
     pattern: ^(fp64|fp32|tf32|fp16|bf16|fp8|int4|int8|int32|int64)(_[a-z0-9_]+)?$
   peaks:
     description: The peak rate of all cores together, for each precision.
+    title: "a mapping such as {fp64: 81.3 GFLOP/s}"
     type: object
     minProperties: 1
     propertyNames: {$ref: "#/$defs/peak"}
@@ -70,6 +71,7 @@ $defs:
           The link between a GPU and its host's memory. The bandwidth is for one direction.
         $ref: "#/$defs/level"
   level:
+    title: "a mapping such as {size: 12 MiB, bandwidth: 25.6 GB/s}"
     type: object
     minProperties: 1
     additionalProperties: false

@@ -7,6 +7,23 @@ from dataclasses import dataclass
 
 from rooflab.core.user_text import for_users
 
+# What people mean by a word, where the nearest spelling would be no help or the wrong one.
+_SYNONYMS = {
+    "fp64": ("double", "float64"),
+    "fp32": ("float", "single", "float32"),
+    "fp16": ("half", "float16"),
+    "bf16": ("bfloat16",),
+    "int32": ("int",),
+    "int64": ("long",),
+    "from": ("start", "first"),
+    "to": ("stop", "end", "last"),
+    "s": ("sec", "secs", "second", "seconds"),
+    "min": ("m",),
+    "KiB": ("k", "kb"),
+    "MiB": ("m",),
+    "GiB": ("g",),
+}
+
 
 class RooflabError(Exception):
     """Stops a command. The message names the cause and the remedy."""
@@ -46,6 +63,11 @@ class Location:
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to `name`, or lists them all."""
     names = sorted(valid)
+    if len(parts := re.split(r"[,;\s]+", name.strip())) > 1 and set(parts) <= set(names):
+        return f"For several values, write a list: [{', '.join(parts)}]."
+    for meant, words in _SYNONYMS.items():
+        if meant in names and name.casefold() in words:
+            return f"Did you mean '{meant}'?"
     folded = {candidate.casefold(): candidate for candidate in names}
     if nearest := difflib.get_close_matches(name.casefold()[:100], folded, n=1):
         return f"Did you mean '{folded[nearest[0]]}'?"

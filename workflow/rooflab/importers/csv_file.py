@@ -165,7 +165,9 @@ def _duration(cell: str, scale: float, mark: str) -> float:
         return sum(part * unit for part, unit in zip(parts, (86400, 3600, 60, 1), strict=True))
     digits, word = cell.rstrip("abcdefghijklmnopqrstuvwxyzµμ"), re.sub(r".*[^a-zµμ]", "", cell)
     value, unit = number(digits, mark), 60 if word == "min" else unit_of(word)
-    return value * unit if value and unit and (math.isnan(scale) or scale == unit) else math.nan
+    if not (value and unit and (math.isnan(scale) or scale == unit)):
+        return math.nan
+    return value / round(1 / unit) if unit < 1 else value * unit
 
 
 def _decimal_mark(table: Table, points: pd.DataFrame, figures: pd.DataFrame) -> str:

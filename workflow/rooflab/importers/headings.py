@@ -197,6 +197,8 @@ def _refuse_layout(lines: list[str], where: Location) -> None:
             "the file starts with a row of numbers. Add a header above it, such as "
             "'threads,time_s'."
         )
+    if header[1:] and not row and any(map(time_rank, header[:200])):
+        raise where.error("no rows follow the header. Add one for each repetition.")
     for heading, cell in zip(header[:200], row, strict=False):
         if header[1:] and time_rank(heading) == _PLAIN and not _DURATION.fullmatch(cell):
             raise where.error(

@@ -18,6 +18,7 @@ DEFAULT_COMPILER = "cc"
 
 _CHOICES = {"precision": PRECISIONS, "cache": ("warm", "cold")}
 _DECIMAL_LITERAL = re.compile(r"[-+]?\d+\.\d*")
+_SPAN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
 _ROUNDING = 1e-9
 
 
@@ -47,6 +48,10 @@ def text_value(name: str, value: Expression, choices: Collection[str] | None = N
         raise value.location.error(
             f"there is no {name} '{value.text}'. {suggestion(text, choices)}"
         )
+    if name in ("compiler", "flags") and re.fullmatch(r"[^'\"]*,\s[^'\"]*", text):
+        raise value.location.error(
+            f"'{text}' would be one value. For several values, write a list: [{text}]."
+        )
     return text
 
 
@@ -54,6 +59,12 @@ def number_values(name: str, axis: Axis, scope: Scope, is_tunable: bool) -> list
     if axis.step or axis.times:
         values = _range(axis, scope)
     else:
+        for written in axis.values:
+            if (span := _SPAN.fullmatch(written.text)) and int(span[1]) < int(span[2]):
+                raise written.location.error(
+                    f"'{written.text}' would be a subtraction. "
+                    f"For a range, write {{from: {span[1]}, to: {span[2]}}} in the sweep."
+                )
         # To the preprocessor 2.0 and 2 are different things.
         values = [
             float(e.text) if is_tunable and _DECIMAL_LITERAL.fullmatch(e.text) else e.number(scope)

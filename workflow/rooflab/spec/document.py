@@ -1,5 +1,6 @@
 """YAML as a tree in which every value knows its file and line."""
 
+import itertools
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -10,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from rooflab.core.errors import Location, RooflabError
+from rooflab.core.errors import Location, RooflabError, shorten
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 32
@@ -198,6 +199,29 @@ def _require_within_limits(size: int, depth: int, location: Location) -> None:
         )
 
 
+def _reject_split_numbers(items: list[tuple[Any, Node]]) -> None:
+    """YAML reads [1,000, 2,000] as four numbers. Each item comes with its parser event.
+
+    [100,200,400] and [64,128, 256] are plain lists, since their numbers are in order.
+    """
+    items = [(e, node) for e, node in items if node.text.isdecimal() and isinstance(node.data, int)]
+    values = [node.data for _, node in items]
+    commas = [
+        (left, right, after.start_mark.index - before.end_mark.index == 1)
+        for (before, left), (after, right) in itertools.pairwise(items)
+    ]
+    is_in_order = values in (sorted(values), sorted(values, reverse=True))
+    is_doubtful = not is_in_order and not all(is_tight for _, _, is_tight in commas)
+    for left, right, is_tight in commas:
+        is_thousands = len(left.text) <= 3 and len(right.text) == 3
+        is_padded = is_thousands and right.text[0] == "0" != left.text[0]
+        if is_tight and (is_padded or (is_doubtful and (is_thousands or left.text == "0"))):
+            raise left.location.error(
+                f"YAML reads '{left.text},{right.text}' as two numbers. If you mean that, put a "
+                "space after the comma. Otherwise write it without a comma, as in 1000 or 0.5."
+            )
+
+
 class _Reader:
     """Builds the tree from parser events, so that a limit stops the parser at once."""
 
@@ -235,7 +259,9 @@ class _Reader:
             data = _plain_value(event.value) if event.implicit[0] else event.value
             node = Node(data, location, text=event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
-            items = [self._node(item, location, depth + 1) for item in self._entries()]
+            pairs = [(item, self._node(item, location, depth + 1)) for item in self._entries()]
+            _reject_split_numbers(pairs)
+            items = [item for _, item in pairs]
             node = _collection(dict(enumerate(items)), location, list)
         else:
             node = self._mapping(location, depth)
@@ -258,7 +284,16 @@ class _Reader:
                 raise here.error(
                     f"'{key}' is repeated from line {children[key].location.line}. Keep one."
                 )
-            children[key] = self._node(next(self._events), _within(here, key), depth + 1, True)
+            value, before = next(self._events), next(reversed(children.values()), None)
+            has_colon = value.start_mark.index > event.end_mark.index
+            # `validate` has a better message for an expression such as min(n, m).
+            if not has_colon and before and before.text and "(" not in before.text:
+                raise before.location.error(
+                    f"YAML ends the value '{shorten(before.text)}' at its comma, and reads "
+                    f"'{shorten(key)}' as a key. Write a number without commas, several values "
+                    "as a list in [ ], and text with a comma in quotes."
+                )
+            children[key] = self._node(value, _within(here, key), depth + 1, True)
         for parent in children.pop("<<").as_list() if "<<" in children else []:
             if not isinstance(parent.data, dict):
                 raise parent.location.error(

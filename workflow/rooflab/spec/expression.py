@@ -20,6 +20,20 @@ MAX_DEPTH = 50
 MAX_MAGNITUDE = 1e300
 _POWER = "_guarded_power"
 _NUMBERS = frozenset((int, float, bool))
+_AS_RANGE = "In a sweep, write a range as {from: 1, to: 8}, with an optional 'step' or 'times'."
+_AS_LIST = (
+    "Write a number without commas or spaces, as in 1000 or 0.5. "
+    "Write several values as a list, as in [100, 200]."
+)
+_COMMON_MISTAKES = {
+    r"(?<![=!<>])=(?!=)": "To compare two values, write ==, <= or >=.",
+    r"&&|\|\||!(?!=)|\b(AND|OR|NOT)\b": "Join conditions with 'and', 'or' and 'not'.",
+    r"\d ?(\.\.|:|to) ?\d|^\.\.\.$|\brange\(": _AS_RANGE,
+    r"^[\d.]+ ?[kKMG]i?B?$": "A number takes no suffix. Write 4000, 4e3 or 4 * 1024.",
+    r"^[\d.]+([,; ]+[\d.]+)+$": _AS_LIST,
+    r"\b\d+ ?(?![eE][-+]?\d|if|else|and|or|in)[A-Za-z(]|[×·²³]| x ": "Write * for a product "
+    "and ** for a power, as in 2 * n**3.",
+}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": min,
@@ -113,13 +127,17 @@ class Expression:
     def require_names(self, known: Collection[str]) -> None:
         for name in sorted(self.names):
             if name not in known:
-                raise self._error(f"unknown name '{name}'. {suggestion(name, known)}")
+                hint = suggestion(name, known)
+                if re.search(rf"([=!]=|\bin\s*[\[(][^\])]*?)\s*\b{name}\b", self.text):
+                    hint += f" If it is a text value, put it in quotes: '{name}'."
+                raise self._error(f"unknown name '{name}'. {hint}")
 
     def number(self, scope: Scope) -> int | float:
         """The value; a whole one, such as `1e6`, as an int."""
         value = self._evaluate(self._tree(), scope)
         if not isinstance(value, int | float):
-            raise self._error(f"expected a number, found {shorten(repr(value))}.")
+            hint = _AS_LIST if isinstance(value, list) else _hint(str(value))
+            raise self._error(f"expected a number, found {shorten(repr(value))}. {hint}".strip())
         if not abs(value) <= MAX_MAGNITUDE:
             raise self._error(f"the value is larger than the limit of {MAX_MAGNITUDE:g}.")
         is_exact = abs(value) < 2**63 or (isinstance(value, int) and -(2**63) <= value <= 2**64)
@@ -203,12 +221,20 @@ class Expression:
         try:
             return _parse(self.text)
         except SyntaxError:
-            raise self._error("this is not an expression. Write one such as 2 * n**3.") from None
+            hint = _hint(self.text) or "Write one such as 2 * n**3."
+            raise self._error(f"this is not an expression. {hint}") from None
         except ValueError as error:
-            raise self._error(str(error)) from None
+            hint = _AS_RANGE * (_hint(self.text) == _AS_RANGE)
+            raise self._error(f"{error} {hint}".strip()) from None
 
     def _error(self, message: str) -> RooflabError:
         return self.location.error(f"in '{shorten(self.text)}': {message}")
+
+
+def _hint(text: str) -> str:
+    """The remedy for text that is written as in another language, or as in a table."""
+    text = text.strip()[:MAX_LENGTH]
+    return next((hint for form, hint in _COMMON_MISTAKES.items() if re.search(form, text)), "")
 
 
 @cache

@@ -161,7 +161,7 @@ def _variant(
         extra_flags=tuple(
             word for n in node.get("extra_flags").as_list() for word in words(n.text, n.location)
         ),
-        libraries=tuple(library.text for library in node.get("libraries").as_list()),
+        libraries=tuple(map(_library, node.get("libraries").as_list())),
         hooks={hook: node[hook].text for hook in _HOOKS if hook in node},
         env={key: value.text for key, value in node.get("env", {}).items()},
         flops=optional_expression(owner("flops"), "flops"),
@@ -254,6 +254,16 @@ def _require_keys_of_its_language(node: Node, is_python: bool) -> None:
             raise node[key].location.error(f"'{key}' applies only to {kind} variants. Remove it.")
     if "teardown" in node and "setup" not in node:
         raise node["teardown"].location.error("'teardown' needs a 'setup'. Add one.")
+
+
+def _library(node: Node) -> str:
+    """The linker gets `-lNAME`, and its own message would name a file such as lib-lm.so."""
+    if re.search(r"^-|[\s,]|^[^:]*\.(so[.\d]*|a)$", node.text):
+        raise node.location.error(
+            f"'{node.text}' is not the plain name of a library. For -lm -lfftw3, write "
+            "[m, fftw3]. Give paths and other options of the linker under 'extra_flags'."
+        )
+    return node.text
 
 
 def _tolerance(node: Node) -> Tolerance | None:

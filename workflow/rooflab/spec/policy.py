@@ -16,6 +16,10 @@ _LARGEST_BARE_THRESHOLD = 0.2
 def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
     policy = MeasurePolicy()
     if (repetitions := given.get("repetitions")) and repetitions.text != "adaptive":
+        if repetitions.is_text(scope):
+            raise repetitions.location.error(
+                f"expected a whole number or 'adaptive', found '{shorten(repetitions.text)}'."
+            )
         count = repetitions.whole(scope, least=1)
         if count > MAX_REPETITIONS:
             raise repetitions.location.error(

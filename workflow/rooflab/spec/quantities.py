@@ -8,8 +8,6 @@ from rooflab.core.units import Dimension
 from rooflab.spec.expression import Expression
 
 _QUANTITY = re.compile(r"(.*(?:[\d.)]|\S\s))\s*([^\W\d]+(?:/[^\W\d]+)?)")
-_MEANT = {"m": "min"}
-"""The unit to suggest for a common mistake, where the nearest spelling would be a wrong one."""
 
 
 def quantity(written: Expression, dimension: Dimension, scope: Scope) -> float:
@@ -23,7 +21,7 @@ def quantity(written: Expression, dimension: Dimension, scope: Scope) -> float:
     if unit not in dimension.units:
         raise written.location.error(
             f"'{unit}' is not a unit for a quantity such as {dimension.example}. "
-            + suggestion(_MEANT.get(unit, unit), dimension.units)
+            + suggestion(unit, dimension.units)
         )
     value = Expression(amount.strip(), written.location).number(scope) * dimension.units[unit]
     if not 0 < value < 1e30:

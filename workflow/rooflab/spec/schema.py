@@ -1,5 +1,6 @@
 """Validation against `workflow/schemas`, with jsonschema's findings put into users' terms."""
 
+import itertools
 from collections.abc import Collection
 from functools import cache
 from typing import Any
@@ -15,6 +16,7 @@ from rooflab.spec.document import Node
 
 SCHEMAS = SHIPPED / "workflow" / "schemas"
 
+_DEFAULTS = (["parameters"], ["tunables"])
 _TYPE_WORDS = {
     "object": "a mapping (key: value)",
     "array": "a list",
@@ -80,9 +82,17 @@ def _explain(error: ValidationError, root: Node) -> RooflabError:
         case "type":
             kinds = [expected] if isinstance(expected, str) else expected
             words = " or ".join(_TYPE_WORDS[kind] for kind in kinds if kind != "null")
-            return node.location.error(f"expected {schema.get('title', words)}, found {found}.")
+            message = f"expected {schema.get('title', words)}, found {found}."
+            if isinstance(node.data, list) and list(error.absolute_path)[-2:-1] in _DEFAULTS:
+                message += " Give one default here, and list the values under 'sweep'."
+            elif "boolean" in kinds and node.text.lower() in ("true", "false"):
+                message += " Remove the quotes."
+            return node.location.error(message)
         case "enum" if "title" not in schema:
             hint = suggestion(str(error.instance), map(str, expected))
+            written = f"'{shorten(node.text)}'" if node.text else found
+            return node.location.error(f"{written} is not valid here. {hint}")
+        case "enum" if (hint := suggestion(node.text, map(str, expected))).endswith("?"):
             return node.location.error(f"{found} is not valid here. {hint}")
         case "minItems" | "minProperties" | "minLength" if expected == 1:
             return node.location.error(
@@ -104,13 +114,21 @@ def _unknown_key(node: Node, schema: dict[str, Any]) -> RooflabError:
         hint = f"Write it as '{outer}: {{{inner}: ...}}'."
     elif homes := [f"'{name}'" for name in valid if key in _keys_under(name, valid[name])]:
         hint = f"It belongs under {' or '.join(homes)}."
+    elif (above := _key_above(node, key)) and node[above].data is None:
+        hint += f" If it belongs under '{above}', indent it."
     return node[key].location.error(f"unknown key '{key}'. {hint}")
+
+
+def _key_above(node: Node, key: str) -> str | None:
+    return {below: above for above, below in itertools.pairwise(node.children)}.get(key)
 
 
 def _keys_under(name: str, schema: Any) -> Collection[str]:
     """The keys of a section that users tend to write one level too high."""
     if name == "sweep":
         return (*AXES, REVISION)
+    if name == "kernel":
+        schema = _registry().contents("kernel.schema.yaml")
     if name == "measure":
         schema = _registry().resolver().lookup(schema["$ref"]).contents
     return tuple(schema.get("properties", ())) if isinstance(schema, dict) else ()
