@@ -199,6 +199,11 @@ def _require_within_limits(size: int, depth: int, location: Location) -> None:
         )
 
 
+def _gap(before: Any, after: Any) -> int:
+    """How many characters stand between two parser events."""
+    return int(after.start_mark.index - before.end_mark.index)
+
+
 def _reject_split_numbers(items: list[tuple[Any, Node]]) -> None:
     """YAML reads [1,000, 2,000] as four numbers. Each item comes with its parser event.
 
@@ -207,7 +212,7 @@ def _reject_split_numbers(items: list[tuple[Any, Node]]) -> None:
     items = [(e, node) for e, node in items if node.text.isdecimal() and isinstance(node.data, int)]
     values = [node.data for _, node in items]
     commas = [
-        (left, right, after.start_mark.index - before.end_mark.index == 1)
+        (left, right, _gap(before, after) == 1)
         for (before, left), (after, right) in itertools.pairwise(items)
     ]
     is_in_order = values in (sorted(values), sorted(values, reverse=True))
@@ -285,7 +290,7 @@ class _Reader:
                     f"'{key}' is repeated from line {children[key].location.line}. Keep one."
                 )
             value, before = next(self._events), next(reversed(children.values()), None)
-            has_colon = value.start_mark.index > event.end_mark.index
+            has_colon = _gap(event, value) > 0
             # `validate` has a better message for an expression such as min(n, m).
             if not has_colon and before and before.text and "(" not in before.text:
                 raise before.location.error(
