@@ -84,7 +84,7 @@ def adapter_object(runtime: Runtime, lends_memory: bool) -> str:
 
 
 class Adapter:
-    """For a function in C. Other languages change how arrays are passed, and what is called."""
+    """The adapter for a C function. Other languages change how arrays are passed, and the call."""
 
     def __init__(self, call: BoundCall, role: str = "call") -> None:
         """`role` is call or setup."""
@@ -181,7 +181,7 @@ class CppAdapter(Adapter):
         return ELEMENTS[element].cpp
 
     def _scalar_type(self, slot: Declared, taken: Parameter) -> str:
-        """With its exact name, which tells an enum and `long long` from `long`."""
+        """The type under its exact name, which tells an enum and `long long` from `long`."""
         name = re.sub(r"^const | \*.*", "", self._spelling(slot, taken))
         return self._number(slot.element) if name == "void" else name
 

@@ -66,7 +66,7 @@ class BoundCall:
 
 
 def declarations(kernel: Kernel, precision: str) -> list[Declared]:
-    """One for each of the harness's slots."""
+    """One declaration for each of the harness's slots."""
     in_shapes = {name for a in kernel.arguments for extent in a.shape for name in extent.names}
     found = []
     for index, argument in enumerate(kernel.arguments):

@@ -80,7 +80,10 @@ def command_environment(
 
 
 def unpinned_environment() -> dict[str, str]:
-    """For a command that chooses its own threads. Only its `env` may set their number."""
+    """The environment of a command that chooses its own threads.
+
+    Only `env` may set their number.
+    """
     return {name: value for name, value in os.environ.items() if name not in THREAD_COUNTS}
 
 

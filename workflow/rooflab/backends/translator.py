@@ -65,7 +65,7 @@ class Block(NamedTuple):
     """Instructions that always run together. Blocks may overlap."""
 
     file: str
-    """Empty for code that the program generated."""
+    """The file of the code. It is empty for code that the program generated."""
     offset: int
     code: bytes
 
@@ -79,7 +79,7 @@ class BlockCounts(NamedTuple):
     seen: int
     taken: int
     mispredicted: int
-    """Of the executions that the branch predictor has `seen`."""
+    """How many of the executions that the branch predictor has `seen` it mispredicted."""
 
 
 class Access(NamedTuple):
@@ -98,7 +98,7 @@ class Simulation:
     groups: Sequence[int]
     """For each line of a page: 0 if its sets are left out, and otherwise 1 to GROUPS."""
     accesses: Sequence[Access]
-    """In the order of their keys."""
+    """The accesses to simulate, in the order of their keys."""
 
 
 def access_key(file: str, offset: int, instruction: bytes) -> int:

@@ -8,7 +8,7 @@ class ElementType:
     itemsize: int
     numpy_name: str
     significand_bits: int = 0
-    """With the hidden bit; 0 for integers."""
+    """The bits of the significand, with the hidden bit. It is 0 for integers."""
     part: str | None = None
     """The type of the real and the imaginary part of a complex number."""
 

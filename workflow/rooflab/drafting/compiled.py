@@ -323,7 +323,7 @@ class _Guesser:
             self.draft.returns = DraftLine(returned, "the type" * (not result.element))
 
     def _write_call(self, signature: Signature, whole: list[Parameter]) -> None:
-        """For a function that takes a struct, or something unknown, and for a method."""
+        """Writes a `call`, for a method or a function that takes a struct or an unknown type."""
         made, words, forms = [], [], {}
         for each in whole:
             if each.fields:

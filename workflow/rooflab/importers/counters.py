@@ -40,7 +40,7 @@ class CountingTool:
     for_time: str = ""
     for_unweighed: str = ""
     caveats: dict[str, str] = field(default_factory=dict)
-    """By the precision whose FLOPs they concern."""
+    """Notes on the FLOP counts, by the precision that they concern."""
     correct: Callable[[Counters], tuple[Counters, list[str]]] | None = None
     """Adjusts the counters once those of all files are together, and gives notes on what it did."""
     warps: Callable[[Counters], WarpActivity | None] | None = None
@@ -53,7 +53,7 @@ class CountingTool:
 
 
 def counts_of(counters: Counters, collector: CountingTool, created: float = 0) -> Counts:
-    """Its notes name what is missing, and the flag that collects it."""
+    """Computes the counts. Their notes name what is missing, and the flag that collects it."""
     counters, corrections = collector.correct(counters) if collector.correct else (counters, [])
     flops = _figures(collector.flops | collector.rare_flops, counters)
     traffic = _figures(collector.traffic, counters)

@@ -27,7 +27,7 @@ class _Result:
     command: str
     name: str | None = None
     measurements: list[dict[str, _Quantity | int | None]] = field(default_factory=list)
-    """From version 2 on, in place of the lists and means below."""
+    """hyperfine 2 writes these in place of the lists and means below."""
     times: list[float] = field(default_factory=list)
     exit_codes: list[int | None] = field(default_factory=list)
     parameters: dict[str, str | int | float | _Quantity] = field(default_factory=dict)

@@ -98,7 +98,7 @@ def _labels(experiment: Experiment) -> list[dict[str, Value]]:
 
 
 def _scaling(asked: Scaling, outcomes: list[Outcome]) -> Scaling:
-    """With the parameter that counts the workers, if the experiment names none."""
+    """Adds the parameter that counts the workers, if the experiment names none."""
     points = [outcome.point for outcome in outcomes]
     works = [(o.work.flops or o.work.ops or o.work.bytes) if o.work else None for o in outcomes]
     times = [median(o.timing.times) if o.timing else None for o in outcomes]

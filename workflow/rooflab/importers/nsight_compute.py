@@ -292,7 +292,7 @@ def _architecture(device: str) -> int:
 
 @lru_cache(maxsize=8192)
 def _used_name(written: str, unit: str) -> str | None:
-    """None for a metric that we have no use for. An SM's total is that of its sub-partitions."""
+    """Our name for a metric, or None if we do not use it. smsp__ metrics count as sm__ ones."""
     name = re.sub(r".* \((\w+__.*)\)", r"\1", written.strip().lower())  # A label, then the name.
     if name in nsight_warps.LABELS:
         return nsight_warps.LABELS[name]

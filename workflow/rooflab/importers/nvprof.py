@@ -108,7 +108,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _text_row(text: str, state: _Row) -> _Row:
-    """Empty for a line that is no row. `state` holds what earlier lines said for later ones."""
+    """The cells of a line, if it is a row. `state` holds what earlier lines said for later ones."""
     if found := _SUMMARY.fullmatch(text):
         state["type"] = (found["type"] or state["type"]).lower()
         return found.groupdict() | {"type": state["type"]}
@@ -127,7 +127,7 @@ def _text_row(text: str, state: _Row) -> _Row:
 
 
 def _kind(row: _Row, name: str) -> str | None:
-    """None for what overlaps the others: OpenACC's constructs, and page faults."""
+    """kernel, copy or api. None for what overlaps those: OpenACC's constructs, and page faults."""
     section = row["type"].lower()
     if "kernel" in row or (section == "gpu activities" and not name.startswith("[")):
         return "kernel"

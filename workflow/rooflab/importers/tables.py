@@ -185,7 +185,7 @@ def _tables(
 
 
 def number(cell: str, mark: str = ".") -> int | float | None:
-    """With the decimal `mark`, and perhaps thousands separators. None if it is not a number."""
+    """Reads a number with the decimal `mark` and any thousands separators, or returns None."""
     cell = cell.strip() if cell.isascii() else unicodedata.normalize("NFKC", cell).strip()
     if not _NUMBERS[mark].fullmatch(cell):
         return None

@@ -19,7 +19,10 @@ class ControlGroups:
     folders: tuple[Path, ...]
     """The groups of this process, and all those above them that it can see."""
     memory: int | None
-    """In bytes. A group that goes over `memory.high` is slowed down, so that counts too."""
+    """The limit in bytes.
+
+    A group that goes over `memory.high` is slowed down, so that counts too.
+    """
     quotas: dict[Path, float]
     """For each group that has one, the CPU seconds that it may use per second."""
 

@@ -57,7 +57,7 @@ PEAK(fp32_no_fma, vector32, float, APART, 1)
 PEAK(fp32_scalar_fma, float, float, FUSED, 2)
 PEAK(fp32_scalar_no_fma, float, float, APART, 1)
 
-/* Of a typical quotient: some dividers are quicker with round numbers. */
+/* Divides by a typical value, because some dividers are faster with round numbers. */
 #define DIVISION(name, type, element)                                           \
     static double name(vector *memory, size_t count, long passes) {             \
         (void)memory, (void)count;                                              \

@@ -356,7 +356,7 @@ class Hardware:
     memory: dict[str, MemoryLevel]
     source: str
     architecture: int | None = None
-    """Of an NVIDIA GPU: 90 for compute capability 9.0."""
+    """The compute capability of an NVIDIA GPU, as 90 for 9.0."""
     by_size: dict[int, float] = field(default_factory=dict)
     """The bandwidth ceiling from each size of working set up to the next."""
     by_threads: dict[int, ThreadFigures] = field(default_factory=dict)

@@ -44,7 +44,7 @@ def measure_policy(given: dict[str, Expression], scope: Scope) -> MeasurePolicy:
 
 
 def verdict_policy(given: dict[str, Expression]) -> MeasurePolicy:
-    """For imported times, to which only the threshold applies."""
+    """The policy for imported times, to which only the threshold applies."""
     return measure_policy({key: given[key] for key in given.keys() & {"threshold"}}, {})
 
 

@@ -201,8 +201,10 @@ class Part:
     text: tuple[str, ...] = ()
     """A loop's first lines of source, from `line` on, if the file could be read."""
     extents: tuple[Extent, ...] = ()
-    """Of a function, the whole machine functions that hold its samples. Of a loop, its machine
-    loops, such as the vector body and the remainder. The hottest is first."""
+    """For a function, the whole machine functions that hold its samples.
+
+    For a loop, its machine loops, such as the vector body and the remainder. The hottest is first.
+    """
     system: int = 0
     """Those of its samples that fell in system calls and page faults, where these are seen."""
     threads: dict[int, int] = field(default_factory=dict)
@@ -253,8 +255,11 @@ class HardwareCounts:
 
     source: str
     values: dict[str, float]
-    """By perf's names: cycles, instructions, branches, branch-misses, cache-references,
-    cache-misses, L1-dcache-load-misses and, where Linux lists them, slots and topdown-*."""
+    """The counts, by perf's names.
+
+    These are cycles, instructions, branches, branch-misses, cache-references, cache-misses,
+    L1-dcache-load-misses and, where Linux lists them, slots and topdown-*.
+    """
     coverage: dict[str, float] = field(default_factory=dict)
     """The share of the run for which each was counted. The values are scaled up to the whole."""
     topdown: dict[str, float] | None = None

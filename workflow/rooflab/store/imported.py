@@ -22,7 +22,7 @@ class Reported:
 
     times: tuple[float, ...]
     calls: tuple[int | None, ...] = ()
-    """One for each time, or none at all."""
+    """The calls behind each time. It is empty if the file does not give them."""
     digest: Digest | None = None
     """If there is one, the only time is the median of the repetitions."""
     user: float | None = None

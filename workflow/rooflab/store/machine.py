@@ -13,7 +13,7 @@ class Machine:
     vector_extension: str
     os: str
     cpus: tuple[int, ...]
-    """In the order that threads take them: one of each core first, then their siblings."""
+    """The CPUs in the order that threads take them: one of each core first, then their siblings."""
     cores: int
     caches: dict[str, int]
     """The sizes of the first core's L1 and L2, and of all L3 caches together, if there are any."""

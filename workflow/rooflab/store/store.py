@@ -110,7 +110,7 @@ class Store:
         return self.folder(experiment) / kind / f"{key}.json"
 
     def run_paths(self, experiment: str) -> dict[int, Path]:
-        """By the number of the run, the oldest first."""
+        """The path of each run by its number, the oldest first."""
         folder = self.folder(experiment)
         paths = {int(path.stem): path for path in folder.glob("runs/[0-9]*[0-9].json")}
         if (only_run_of_format_1 := folder / "run.json").exists():

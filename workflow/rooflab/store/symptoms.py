@@ -51,11 +51,11 @@ class Demand:
     """The cache lines that it reaches and has not just used. Some may still be in L1."""
     written_lines: float = 0
     strided_lines: float = 0
-    """Those that one instruction reaches in equal steps of more than a line."""
+    """The lines that one instruction reaches in equal steps of more than a line."""
     conflicting_lines: float = 0
     """The strided ones whose step is a multiple of a large power of two."""
     scattered_lines: float = 0
-    """Those that one instruction reaches in no regular order."""
+    """The lines that one instruction reaches in no regular order."""
     atomics: float = 0
 
 

@@ -70,7 +70,10 @@ class Binary:
 
     @cached_property
     def functions(self) -> list[Symbol]:
-        """In order of address. A stripped library names only those that it exports."""
+        """The functions in order of address.
+
+        A stripped library names only those that it exports.
+        """
         entries, names = self._table
         found = [(start, size, _text(names, name)) for start, size, name, _ in entries]
         plain = demangled([name for _, _, name in found])

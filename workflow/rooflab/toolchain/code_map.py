@@ -44,7 +44,7 @@ _LONGEST_NAME = 100
 class Place:
     function: str
     is_own: bool = False
-    """In a kernel, compiled from the variant's sources. In a program, outside its libraries."""
+    """Whether it is the user's code: from a kernel's sources, or outside a program's libraries."""
     is_outlined: bool = False
     """The body of a parallel region, which counts as the function that holds it."""
     loop: str | None = None

@@ -21,7 +21,7 @@ class Instruction(NamedTuple):
     integer_ops: int = 0
     loaded: int = 0
     stored: int = 0
-    """Both are in bytes."""
+    """`loaded` and `stored` are in bytes."""
     is_repeated: bool = False
     """Like `rep movs`, it moves those bytes once for each element of a string."""
     loads: int = 0

@@ -21,7 +21,7 @@ from rooflab.toolchain.instruction import Instruction
 STEP = np.dtype([("registers", "<u8", 16), ("address", "<u8"), ("code", "V16")])
 """`struct rooflab_step` of harness/symptoms.c."""
 Amounts = dict[str, float]
-"""By the names of the fields of `Demand`."""
+"""Amounts, by the names of the fields of `Demand`."""
 
 _LINE, _MASK = 64, 2**64 - 1
 _WINDOW = 128
@@ -200,7 +200,10 @@ def _add_lines(trace: InstructionTrace) -> set[int]:
 
 
 def _usual_step(addresses: list[int]) -> int | None:
-    """None if the addresses follow no order. Too few to tell count as a stream."""
+    """The usual step between addresses, or None if they follow no order.
+
+    A few count as a stream.
+    """
     steps = Counter(b - a for a, b in pairwise(addresses))
     if not steps:
         return 1

@@ -111,7 +111,7 @@ class Program:
 
 
 def _plain(name: str) -> str:
-    """Without the compiler's marks of a copy, and without C++'s list of arguments."""
+    """The name without a clone's suffix, and without C++'s list of arguments."""
     name = _CLONE.sub("", name).replace("(anonymous namespace)::", "")
     return source_name(re.sub(r"(?<=[\w>])\([^()]*\)( const)?$", "", name))
 

@@ -46,7 +46,7 @@ ELEMENTS = {
     "uint32": _unsigned(32, "unsigned int"),
     "uint64": _unsigned(64, "unsigned long", "unsigned long long"),
 }
-"""By NumPy's name, which `core.types` gives for each type that a YAML file may declare."""
+"""The keys are NumPy's names, which `core.types` gives for each type of a YAML file."""
 
 DEDUCED = "ROOFLAB_ELEMENT"
 """Stands in a `spelling` for the element type that a template leaves open."""
@@ -70,7 +70,7 @@ class Parameter:
 
     name: str
     text: str
-    """As the source declares it."""
+    """The parameter as the source declares it."""
     form: str
     element: str = ""
     """A key of `ELEMENTS`, or empty where any will do."""
@@ -89,13 +89,13 @@ class Parameter:
     """The function takes a pointer to the container or the struct."""
     is_optional: bool = False
     fields: tuple["Parameter", ...] = ()
-    """Of a struct that holds only numbers and pointers to them. Its form is `other`."""
+    """The fields of a struct that holds only numbers and pointers to them. Its form is `other`."""
 
 
 @dataclass(frozen=True)
 class Signature:
     name: str
-    """With its namespaces and template arguments."""
+    """The name, with its namespaces and template arguments."""
     parameters: tuple[Parameter, ...]
     result: Parameter
     place: str

@@ -95,8 +95,11 @@ def _may_have_flops(mnemonic: int) -> bool:
 
 
 def memory_operands(code: bytes) -> list[MemoryOperand]:
-    """Of one instruction. Stack slots, constants, global and thread-local scalars are left out,
-    since their addresses are fixed, and the first cache level keeps them."""
+    """The memory operands of one instruction.
+
+    Stack slots, constants, global and thread-local scalars are left out, since their addresses are
+    fixed, and the first cache level keeps them.
+    """
     found, operands = iced.Decoder(64, code).decode(), []
     for used in iced.InstructionInfoFactory().info(found).used_memory():
         base, index = (r if r != iced.Register.NONE else None for r in (used.base, used.index))

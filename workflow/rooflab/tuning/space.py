@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Key = tuple[int, ...]
 """A point, as the index of its value on each axis."""
 Keys = NDArray[np.intp]
-"""One key a row."""
+"""An array with one key in each row."""
 Settings = dict[str, Any]
 
 _REPAIRED_AT_ONCE = 40
@@ -78,7 +78,7 @@ class Space:
         return {name: own[i] for (name, own), i in zip(self.axes.items(), key, strict=True)}
 
     def key(self, settings: Mapping[str, Any]) -> Key | None:
-        """None if that is no allowed point of this space."""
+        """The key of a point, or None if this space does not allow the point."""
         key = tuple(at.get(settings.get(name), -1) for name, at in self._indices.items())
         return key if self._blocks_of(key) and self.allowed(self._rows([key])) else None
 

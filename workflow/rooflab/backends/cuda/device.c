@@ -12,7 +12,7 @@
 #include "device.h"
 #include "harness.h"
 
-/* In the runtime library, though not every installation has their header. */
+/* These are in the runtime library, but not every installation has their header. */
 cudaError_t cudaProfilerStart(void), cudaProfilerStop(void);
 
 enum { GUARD = 4096 };
@@ -123,7 +123,7 @@ static double seconds_since_begun(void) {
     return 1e-3 * milliseconds;
 }
 
-/* Of the inputs to the device, or of the outputs back. */
+/* Times the copy of the inputs to the device, or of the outputs back. */
 static double transfer_seconds(enum cudaMemcpyKind way) {
     unsigned intent = way == cudaMemcpyHostToDevice ? ROOFLAB_IN : ROOFLAB_OUT;
     CUDA(cudaEventRecord(begun, 0));
@@ -153,7 +153,7 @@ static double stretch(long calls) {
     return seconds_since_begun();
 }
 
-/* What a stretch of no calls takes. */
+/* The time that a stretch of no calls takes. */
 static double clock_tick(void) {
     double least = stretch(0);
     for (int i = 0; i < 8; i++) {
@@ -182,7 +182,7 @@ static void allocate_filler(void) {
     CUDA(cudaMemsetAsync(filler, 1, filler_bytes, 0));
 }
 
-/* The returned value has no twin. */
+/* The returned value has no copy on the device. */
 static void upload(int i) {
     if (i < user->rooflab_arguments) copy(i, 0, cudaMemcpyHostToDevice);
     CUDA(cudaDeviceSynchronize());

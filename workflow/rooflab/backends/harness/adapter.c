@@ -69,10 +69,12 @@ char *rooflab_staging(struct rooflab_array *array) {
     return array->staged;
 }
 
-/* A function that gives a container other memory may keep ours, or read before it to free it. */
+/* Notes that the function gave a container other memory. It may still hold ours, or read the bytes
+ * before it in order to free it. */
 void rooflab_note_replaced(void) { rooflab_arrays_stay = 1; }
 
-/* In place, so that the harness's guards and flushes still cover what the function sees. */
+/* Transposes in place, so that the harness's guards and flushes still cover what the function
+ * sees. */
 static void rooflab_transpose(struct rooflab_array *array, long rows, long columns) {
     enum { TILE = 32 };
     long item = array->itemsize;
@@ -108,7 +110,7 @@ void rooflab_leave(void) {
     }
 }
 
-/* For memory that the harness does not know of, in a run with a cold cache. */
+/* In a run with a cold cache, evicts memory that the harness does not know of. */
 void rooflab_evict(const void *data, long bytes) {
     size_t lead = (size_t)data % LINE;
     if (is_cold && bytes) rooflab_flush(&(struct rooflab_slot){.data = (char *)data - lead, .bytes = bytes + lead});

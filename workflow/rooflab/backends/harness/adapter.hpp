@@ -87,7 +87,8 @@ template <class T> long bytes_in(T &x, tag<NESTED>) {
     return bytes;
 }
 
-/* No container can adopt memory, so this writes the words of an empty one, and then asks it. */
+/* No container can adopt memory. So this overwrites the pointers of an empty one, and then asks it
+ * for its data and size to see whether that worked. */
 template <class T> void overwrite(T &x, const part &at, const long *words, unsigned count) {
     if (sizeof x != count * sizeof *words) rooflab_misfit(at.whole, at.taken);
     __builtin_memcpy((void *)&x, words, sizeof x < 3 * sizeof *words ? sizeof x : 3 * sizeof *words);

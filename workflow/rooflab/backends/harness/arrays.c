@@ -51,7 +51,7 @@ void rooflab_allocate(struct rooflab_job *job, int index) {
     job->data[index] = slot->data;
 }
 
-/* Reads, where a copy from the mapped file would count twice in the process's memory. */
+/* Uses read(), because a copy from the mapped file would count twice in the process's memory. */
 void rooflab_load(struct rooflab_job *job, size_t start) {
     for (struct rooflab_slot *slot = job->slots; slot < job->slots + job->count; slot++) {
         if (slot->intent == ROOFLAB_OUT || slot->intent == ROOFLAB_SCRATCH) continue;

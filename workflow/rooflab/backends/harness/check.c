@@ -67,7 +67,8 @@ static void call(struct rooflab_job *job, size_t start, enum rooflab_position pl
     if (kernel->rooflab_fetch) kernel->rooflab_fetch(job->data);
 }
 
-/* Threads that have ended count too. The clock that is read second is otherwise ahead. */
+/* Compares the CPU time of the process with that of this thread, so threads that have ended count
+ * too. The order matters, since the clock that is read second is slightly ahead. */
 static int have_other_threads_run(void) {
     double all = seconds_of(CLOCK_PROCESS_CPUTIME_ID);
     return all > seconds_of(CLOCK_THREAD_CPUTIME_ID);

@@ -51,7 +51,8 @@ struct rooflab_results {
     double is_complete, outputs, checksum; /* the checksum is negative unless all outputs had it */
     double seconds, calls, stretch_seconds, tick, cpus_busy, measuring_seconds, to_device, to_host;
     double warm_up, ratio_low, ratio, ratio_high; /* quartiles of the time on new over repeated inputs */
-    /* Of a pilot. The rest is what may explain a slow first call, other than a remembered answer. */
+    /* These are set by a pilot. The fields after the two times may explain a slow first call by
+     * something other than a cached result. */
     double first_seconds, later_seconds, slack_seconds, fault_seconds, loaded_code;
     double is_other_answer; /* whether the decoy got another answer than the declared inputs */
     double gauge_seconds;   /* of a fixed loop, which tells how fast the machine was */

@@ -94,7 +94,7 @@ static double resident_bytes(int session) {
     return pages * sysconf(_SC_PAGESIZE);
 }
 
-/* Each death hands us the next generation, until there is no child left. */
+/* When a child dies, its children become ours. So this kills until there is no child left. */
 static void kill_descendants(void) {
     for (int reaped; (reaped = waitpid(-1, 0, WNOHANG)) >= 0;) {
         if (reaped) continue;
@@ -129,7 +129,7 @@ static void become(const struct request *request, int output, const sigset_t *si
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_UNBLOCK, signals, 0);
-    /* Should memory run out between two of our looks, Linux picks this process. */
+    /* If memory runs out between two of our checks, Linux should kill this process first. */
     (void)!write(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC), "1000", 4);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);

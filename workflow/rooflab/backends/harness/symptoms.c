@@ -175,7 +175,8 @@ static void rooflab_start_timers(double interval) {
     if (tasks) closedir(tasks);
 }
 
-/* If another program takes one thread's CPU, the other threads wait for it as they otherwise do not. */
+/* If another program takes one thread's CPU, the other threads wait for it, which they would not do
+ * in a timed run. */
 static void rooflab_sampled_stretch(struct rooflab_job *job, int cold, double usual) {
     int first = sample_count, awake = awake_count;
     long calls = job->calls_made;

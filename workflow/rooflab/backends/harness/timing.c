@@ -54,7 +54,7 @@ static double read_clock(clockid_t clock, time_t since) {
     return (time.tv_sec - since) + 1e-9 * time.tv_nsec;
 }
 
-/* Counted from boot, a double would not hold nanoseconds. */
+/* A double that counted seconds from boot would not resolve nanoseconds. */
 static double now(void) {
     static time_t first_second;
     if (!first_second) first_second = (time_t)read_clock(CLOCK_MONOTONIC, 0);
@@ -189,7 +189,7 @@ static double single_call(long set, int keeps_in_place) {
 
 static double new_call(void) { return single_call(++sets_used, 0); }
 
-/* Where there are only so many new sets, each of `parts` may use its share of them. */
+/* If the number of new input sets is limited, each of `parts` may use its share of them. */
 static long most_new_calls(int parts) {
     long sets = job->schedule.new_sets;
     return !sets ? LONG_MAX : sets > parts ? sets / parts : 1;
@@ -210,9 +210,9 @@ static void verify_next_call(void) {
     rooflab_examine(job, &results);
 }
 
-/* After a sort or a clamp, another call finds nothing to do. So may one on integers, which have
- * no range to leave that would tell. A factorisation leaves no valid input at all. Such a kernel has
- * its arrays restored before every call. */
+/* Whether the in-place arrays must be restored before every call. After a sort or a clamp, another
+ * call would find nothing to do. The same may hold for integers, where no overflow shows it. A
+ * factorisation leaves no valid input at all. */
 int rooflab_needs_restoring(struct rooflab_job *job) {
     ROOFLAB_EACH_SLOT(slot) {
         if (slot->intent == ROOFLAB_INOUT && (!slot->exponent || slot->has_structure || rooflab_device)) return 1;
@@ -340,7 +340,8 @@ static void pilot(void) {
     results.later_seconds = quickest;
     if (results.calls == 1 && steady > SLOW_SECONDS) compare_calls(times, results.warm_up, count);
     else if (steady > 3 * compare_blocks(results.calls) + 10e-6) results.warm_up = job->calls_made; /* it has sped up */
-    /* Several in a row catch a kernel that works only on every second or third call. */
+    /* Several checks in a row catch a kernel that does its work only on every second or third
+     * call. */
     for (int left = steady < BATCH_SECONDS ? 3 : 1; left-- && job->schedule.checksum >= 0;) verify_next_call();
 }
 
@@ -358,7 +359,7 @@ static double batch(long calls) {
     return seconds / results.calls;
 }
 
-/* The other processes have had the caches and the branch predictor. */
+/* The other processes have just used the caches and the branch predictor. */
 static void warm_up_again(long calls) {
     long some = (calls + 7) / 8;
     for (long made = 0; made < job->schedule.turn_warm_up; made += some) scheduled_stretch(some);

@@ -127,7 +127,8 @@ void drain_rings(void) {
 
 static struct { char name[64]; int file; } counters[MOST_COUNTERS];
 
-/* A member joins the group of the last event that is none. An event that is refused is left out. */
+/* A member event joins the group of the last event that is not a member. An event that Linux
+ * refuses is left out. */
 void open_counters(int pid, char **events, int count) {
     for (int index = 0, leader = -1, is_member; index < count && index < MOST_COUNTERS; index++) {
         struct perf_event_attr event = {

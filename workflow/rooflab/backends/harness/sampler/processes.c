@@ -94,7 +94,7 @@ void add_mapping(struct process *process, uint64_t start, uint64_t end, uint64_t
     process->mapping_count = kept + 1;
 }
 
-/* Those of a process that has ended are kept, for its last samples. */
+/* The mappings of a process that has ended are kept, for its last samples. */
 void read_mappings(struct process *process) {
     FILE *file = open_proc(process->pid, "maps");
     char *line = 0, rights[5];

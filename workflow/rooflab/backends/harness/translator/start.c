@@ -61,7 +61,7 @@ static int opens_plan(char **env) {
     return plan != 0;
 }
 
-/* Only a copy of this instruction clears %rax. */
+/* Tells whether we run translated: only the translator's copy of this instruction clears %rax. */
 static int is_translated(void) {
     uint64_t code = 1;
     __asm__ volatile("nopl 0x666f6f72(%%rax)" : "+a"(code));
