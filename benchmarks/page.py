@@ -62,10 +62,12 @@ def made_up_run():
 def main(folder):
     run = made_up_run()
     Store(Workspace(folder).store).add_run(run)
-    start = time.perf_counter()
+    seconds, page = 0.0, folder / "results" / run.name / "report.html"
     for step in ("aggregate", "draw", "report"):
+        start = time.perf_counter()
         subprocess.run([sys.executable, "-m", "rooflab", step, run.name], cwd=folder, check=True)
-    seconds, page = time.perf_counter() - start, folder / "results" / run.name / "report.html"
+        seconds += (own := time.perf_counter() - start)
+        print(f"{step}: {own:.1f} s")
     print(f"{len(run.outcomes)} points: made in {seconds:.1f} s (target: under 30)")
     print(f"size: {page.stat().st_size / 1e6:.2f} MB (target: under 5)")
     with chromium() as browser:

@@ -38,8 +38,10 @@ _UNTRIED = {
 
 def with_advice(rows: Sequence[Row], outcomes: Sequence[Outcome], compared: Compared) -> list[Row]:
     def tried(row: Row, steps: Sequence[TriedStep]) -> Row:
+        if not (row.diagnosis and (steps or row.diagnosis.remedies)):
+            return row
         error = row.errors.normwise if row.errors else None
-        found = row.diagnosis and with_trials(row.diagnosis, steps, error, row.status == "ok")
+        found = with_trials(row.diagnosis, steps, error, row.status == "ok")
         return replace(row, diagnosis=found)
 
     rows = [tried(row, outcome.tried) for row, outcome in zip(rows, outcomes, strict=True)]

@@ -370,10 +370,11 @@ def excess_of(case: Evidence) -> tuple[float, str]:
 
     Fetching a line in order to write it counts as compulsory.
     """
-    work, level = case.work, case.busiest_level
-    if case.is_part or not work.bytes:
+    work = case.work
+    if case.is_part or not work.bytes or not (case.counted or case.loops):
         return 1, ""
     if case.tally.traffic.keys() - {"L1"}:
+        level = case.busiest_level
         moved = served_by(case.roof, case.tally.traffic)[level][0] if level else 0
         what = f"{level} serves"
     else:

@@ -37,7 +37,7 @@ _WEIGHTS = dict.fromkeys(_MEASURED, 1.7) | {"instruction_bound": 0.5}
 _WHATEVER_THE_ROOF = (*_OF_THREADS, "system_time", "denormals", "branch_misses", "no_fma")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     word: str
     finding: str
@@ -137,7 +137,8 @@ def _under_the_peak(case: Evidence) -> Evidence:
 
 
 def _by_cause(case: Evidence) -> Diagnosis:
-    found = [*causes.measured_causes(case.usage, case.threads), *causes.modelled_causes(case)]
+    found = list(causes.measured_causes(case.usage, case.threads))
+    found += causes.modelled_causes(case) if case.loops else ()
     if not any(cause.word in _OF_THREADS and cause.share >= _LEAST_SHARE for cause in found):
         found += _poor_efficiency(case)
     is_at_roof = causes.is_at_roof(case)

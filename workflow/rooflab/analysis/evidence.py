@@ -22,6 +22,7 @@ _OVERLAPPING_HITS = {"L2": 8, "L3": 8}
 _FARTHEST_MISS_CYCLES = 600
 """The most that one miss can cost, with a walk of the page table."""
 _LEAST_TRACED = 0.4
+_UNCOUNTED = Tally()
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Evidence:
 
     @property
     def tally(self) -> Tally:
-        return self.counted.counts.total if self.counted else Tally()
+        return self.counted.counts.total if self.counted else _UNCOUNTED
 
     @property
     def remarks(self) -> tuple[Remark, ...]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from rooflab.analysis.roofline import ABOVE_ROOF, RoofPosition, judge
 from rooflab.core.units import show_bytes
 from rooflab.machine.roof import declared_roof
 from rooflab.spec.layout import Work
 from rooflab.spec.objects import Hardware
-from rooflab.store.records import Outcome
 
 _WHOLE_BANDWIDTH = (
     "These threads are given the DRAM bandwidth of the whole machine, which a few cores cannot "
@@ -16,18 +16,18 @@ _WHOLE_BANDWIDTH = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ProjectedTime:
     """The seconds of one call on the other machine, and the rates that follow from them."""
 
     seconds: float
-    flop_rate: float | None
-    byte_rate: float | None
-    speedup: float | None
+    flop_rate: float | None = None
+    byte_rate: float | None = None
+    speedup: float | None = None
     """The measured time divided by this one."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Projection:
     machine: str
     threads: int | None = None
@@ -41,42 +41,66 @@ class Projection:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Demands:
+    """All that a point's bound on another machine depends on."""
+
+    work: Work | None
+    peaks: tuple[str, ...]
+    cpus: int | None
+    """It is None for a point that ran on a GPU, which gets every core of a CPU."""
+    is_cold: bool
+
+
 def project(
-    outcome: Outcome, seconds: float | None, here: RoofPosition | None, machine: Hardware
+    point: Demands, seconds: float | None, here: RoofPosition | None, machine: Hardware
 ) -> Projection:
     """`seconds` is the point's median time, and `here` its position under its own roof."""
-    if obstacle := _obstacle(outcome.work, outcome.peaks, machine):
+    found = _bound(point, machine)
+    if not (point.work and found.roof and found.all_cores_roof):
+        return found
+    flops, moved = point.work.flops, point.work.bytes
+
+    def taking(time: float) -> ProjectedTime:
+        return ProjectedTime(time, *[x / time if x else None for x in (flops, moved, seconds)])
+
+    doubt = _doubt(seconds, here)
+    efficiency = min(here.fraction, 1.0) if here and not doubt else None
+    return Projection(
+        machine=machine.name,
+        threads=found.threads,
+        bound=found.bound,
+        roof=taking(found.roof.seconds),
+        all_cores_roof=taking(found.all_cores_roof.seconds),
+        efficiency=efficiency,
+        estimate=taking(found.roof.seconds / efficiency) if efficiency else None,
+        notes=(*found.notes, f"No estimate: {doubt}.") if doubt else found.notes,
+    )
+
+
+@lru_cache(maxsize=256)  # Every configuration of a problem has the same bound.
+def _bound(point: Demands, machine: Hardware) -> Projection:
+    if obstacle := _obstacle(point.work, point.peaks, machine):
         return Projection(machine.name, notes=(obstacle,))
-    assert outcome.work is not None
-    work, point = replace(outcome.work, bytes=outcome.work.bytes or 0), outcome.point
-    threads = machine.cores if outcome.device == "gpu" else min(point.cpus, machine.cores)
+    assert point.work is not None
+    work = replace(point.work, bytes=point.work.bytes or 0)
+    threads = min(point.cpus or machine.cores, machine.cores)
     # For a call that takes one second, the share of the roof equals the shortest possible time.
     there, whole = (
-        judge(declared_roof(machine, count), work, 1.0, outcome.peaks, point.cache == "cold")
+        judge(declared_roof(machine, count), work, 1.0, point.peaks, point.is_cold)
         for count in (threads, machine.cores)
     )
     assert there is not None and whole is not None
-
-    def taking(time: float) -> ProjectedTime:
-        return ProjectedTime(
-            time, *(x / time if x else None for x in (work.flops, work.bytes, seconds))
-        )
-
     is_partial = machine.kind == "cpu" and threads < machine.cores and there.bound == "DRAM"
     is_partial &= not any("DRAM" in each.memory for each in machine.by_threads.values())
-    found = Projection(
+    return Projection(
         machine=machine.name,
         threads=threads if machine.kind == "cpu" else None,
         bound=there.bound,
-        roof=taking(there.fraction),
-        all_cores_roof=taking(whole.fraction),
+        roof=ProjectedTime(there.fraction),
+        all_cores_roof=ProjectedTime(whole.fraction),
         notes=(*_caveats(work, there), *[_WHOLE_BANDWIDTH] * is_partial),
     )
-    if doubt := _doubt(seconds, here):
-        return replace(found, notes=(*found.notes, f"No estimate: {doubt}."))
-    assert here is not None
-    efficiency = min(here.fraction, 1.0)
-    return replace(found, efficiency=efficiency, estimate=taking(there.fraction / efficiency))
 
 
 def _obstacle(work: Work | None, peaks: Sequence[str], machine: Hardware) -> str | None:

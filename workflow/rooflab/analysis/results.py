@@ -29,7 +29,7 @@ from rooflab.store.records import RunRecord
 from rooflab.store.searches import FINALIST
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Measured:
     """The statistics of one point's repetitions. Times are in seconds per call."""
 
@@ -72,7 +72,7 @@ class Measured:
         return self.digest.most if self.digest else max(self.times)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """All that is known about one point."""
 

@@ -12,7 +12,7 @@ INTEGER_PEAK = "int32"
 """It judges the operations of a kernel that has no FLOPs."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RoofPosition:
     """Where a point stands under its roof."""
 

@@ -2,18 +2,21 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from rooflab.analysis import counted
 from rooflab.analysis.cautions import Caution, cautions
 from rooflab.analysis.counted import Counted
 from rooflab.analysis.gpu import GpuKernel, occupancy
 from rooflab.analysis.profile import breakdown
-from rooflab.analysis.projection import project
+from rooflab.analysis.projection import Demands, Projection, project
 from rooflab.analysis.results import Measured, Row
-from rooflab.analysis.roofline import judge
-from rooflab.engine.comparison import timed_of
+from rooflab.analysis.roofline import RoofPosition, judge
+from rooflab.core.point import Point
+from rooflab.core.statistics import Estimate
+from rooflab.engine.comparison import ITSELF, Timed, compare
 from rooflab.machine.roof import Roof
 from rooflab.spec.layout import Work
 from rooflab.store.records import Outcome, RunRecord
@@ -26,10 +29,11 @@ def row_of(
     outcome: Outcome,
     label: str,
     roof: Roof | None,
+    timed: Mapping[Point, Timed],
     baseline: Timing | None,
     noise: float,
 ) -> Row:
-    work, counts, timing = outcome.work, outcome.counts, outcome.timing
+    point, work, counts, timing = outcome.point, outcome.work, outcome.counts, outcome.timing
     declared_flops = work.flops if work else None
     if work and counts and timing and outcome.is_program:
         counts = counted.of_whole_program(counts, timing)
@@ -37,8 +41,21 @@ def row_of(
         work = work if work.bytes else replace(work, bytes=None, working_set=None)
     if work and counts:
         work = counted.filled(work, counts.total)
-    row = Row(
-        point=outcome.point,
+    own = Counted(counts, counted.mix_of(counts.total), declared_flops) if counts else None
+    measured, position, comparison, doubts = None, None, None, tuple[Caution, ...]()
+    if timing and work:
+        measured = _measured(timing, timed[point].time, work)
+        if roof and not (timing.reported and timing.reported.elsewhere):
+            position, own = _judged(outcome, work, measured.time.value, own, roof)
+        doubts = cautions(run, outcome, measured.time, position, baseline, noise)
+        if own and own.disagreement:
+            doubts += (Caution("declared_flops", own.disagreement),)
+    if timing and baseline and (base := outcome.baseline):
+        comparison = ITSELF if base == point else compare(timed[base], timed[point], run.policy)
+    # Counted traffic depends on this machine's caches, so a projection uses the declared bytes.
+    here = (own and own.compulsory) or position
+    return Row(
+        point=point,
         label=label,
         status=outcome.status,
         message=outcome.message,
@@ -46,66 +63,69 @@ def row_of(
         stage=outcome.stage,
         work=work,
         errors=outcome.errors,
-        measured=_measured(timing, work) if timing and work else None,
+        measured=measured,
+        position=position,
+        comparison=comparison,
+        cautions=doubts if outcome.stage in ("", FINALIST) else (),
         device=outcome.device,
         is_program=outcome.is_program,
-        counted=Counted(counts, counted.mix_of(counts.total), declared_flops) if counts else None,
-        breakdown=breakdown(outcome.profile, counts, outcome.point.threads),
+        counted=own,
+        breakdown=breakdown(outcome.profile, counts, point.threads),
         gpu_kernels=tuple(
             GpuKernel(usage, occupancy(usage), outcome.divergence) for usage in outcome.resources
         ),
+        projections=_projections(run, outcome, work, measured, here),
     )
-    if timing and (measured := row.measured):
-        if roof and not (timing.reported and timing.reported.elsewhere):
-            row = _judged(row, roof, outcome.peaks)
-        found = cautions(run, outcome, measured.time, row.position, baseline, noise)
-        if row.counted and row.counted.disagreement:
-            found += (Caution("declared_flops", row.counted.disagreement),)
-        row = replace(row, cautions=found if outcome.stage in ("", FINALIST) else ())
-    return _projected(run, outcome, row) if run.project else row
 
 
-def _judged(row: Row, roof: Roof, peaks: tuple[str, ...]) -> Row:
-    assert row.work and row.measured
-    own, seconds = row.counted, row.measured.time.value
+def _judged(
+    outcome: Outcome, work: Work, seconds: float, own: Counted | None, roof: Roof
+) -> tuple[RoofPosition | None, Counted | None]:
+    """The point's position under its roof, and its counts with what the roof adds to them."""
+    peaks, is_cold = outcome.peaks, outcome.point.cache == "cold"
     if own and own.declared_flops is None and not any("_" in name for name in peaks):
         precision = counted.main_precision(own.counts.total)
         peaks = (precision,) if precision and precision in roof.peaks else peaks
-    plain = judge(roof, row.work, seconds, peaks, row.point.cache == "cold")
+    plain = judge(roof, work, seconds, peaks, is_cold)
     if own is None or plain is None:
-        return replace(row, position=plain)
-    if row.work.working_set and row.point.cache != "cold":
+        return plain, own
+    if work.working_set and not is_cold:
         traffic = own.counts.total.traffic.get(plain.level, 0)
-        roof = roof.for_traffic(row.work.working_set, plain.level, traffic)
-    position, notes = counted.judge_by_level(plain, roof, own.counts, row.work.flops, seconds)
+        roof = roof.for_traffic(work.working_set, plain.level, traffic)
+    position, notes = counted.judge_by_level(plain, roof, own.counts, work.flops, seconds)
     peak = counted.mix_peak(roof, own.counts.total, plain.peak)
-    own = replace(own, mix_peak=peak, compulsory=plain, notes=notes)
-    return replace(row, position=position, counted=own)
+    return position, replace(own, mix_peak=peak, compulsory=plain, notes=notes)
 
 
-def _projected(run: RunRecord, outcome: Outcome, row: Row) -> Row:
-    """Counted traffic depends on this machine's caches, so the declared bytes are carried over."""
-    device = outcome.device or (run.declared.kind if run.declared else "cpu")
-    outcome = replace(outcome, work=row.work, device=device)
-    seconds = row.measured.time.value if row.measured else None
-    here = (row.counted and row.counted.compulsory) or row.position
-    return replace(row, projections=tuple(project(outcome, seconds, here, m) for m in run.project))
+def _projections(
+    run: RunRecord,
+    outcome: Outcome,
+    work: Work | None,
+    measured: Measured | None,
+    here: RoofPosition | None,
+) -> tuple[Projection, ...]:
+    point, device = outcome.point, outcome.device or (run.declared and run.declared.kind)
+    cpus = None if device == "gpu" else point.cpus
+    demands = Demands(work, outcome.peaks, cpus, point.cache == "cold")
+    seconds = measured.time.value if measured else None
+    return tuple(project(demands, seconds, here, machine) for machine in run.project)
 
 
-def _measured(timing: Timing, work: Work) -> Measured:
+def _measured(timing: Timing, time: Estimate, work: Work) -> Measured:
     """The times are either rooflab's own samples, or those that another tool reported."""
     samples, reported, times = timing.samples, timing.reported, timing.times
-    time, digest = timed_of(timing).time, reported.digest if reported else None
+    digest = reported.digest if reported else None
     quartiles = statistics.quantiles(times, method="inclusive") if len(times) > 1 else None
     mean = digest.mean if digest else statistics.fmean(times)
 
     def per(amount: float | None, seconds: float | None) -> float | None:
         return None if amount is None or not seconds else amount / seconds
 
-    measured = Measured(
+    measured = partial(
+        Measured,
         time=time,
         times=times,
-        calls=reported.calls if reported else tuple(sample.calls for sample in samples),
+        calls=reported.calls if reported else tuple([sample.calls for sample in samples]),
         mean=mean,
         deviation=digest.deviation if digest else _deviation(times) if quartiles else None,
         quartile_range=quartiles[2] - quartiles[0] if quartiles else None,
@@ -116,19 +136,17 @@ def _measured(timing: Timing, work: Work) -> Measured:
         digest=digest,
     )
     if reported:
-        user, system, peak_bytes = reported.user, reported.system, reported.peak_bytes
-        return replace(measured, user=user, system=system, peak_bytes=peak_bytes)
+        return measured(user=reported.user, system=reported.system, peak_bytes=reported.peak_bytes)
     copies = [sample.transfer_seconds for sample in samples if sample.transfer_seconds]
-    return replace(
-        measured,
+    return measured(
         stop_reason=timing.stop_reason,
         timed_on=timing.schedule.timed_on if timing.schedule else "",
         gauge=timing.gauge,
-        wall=statistics.fmean(sample.wall_seconds for sample in samples),
-        user=statistics.fmean(sample.user_seconds for sample in samples),
-        system=statistics.fmean(sample.system_seconds for sample in samples),
-        peak_bytes=max(sample.peak_bytes for sample in samples),
-        cpus_busy=statistics.median(sample.cpus_busy for sample in samples),
+        wall=statistics.fmean([sample.wall_seconds for sample in samples]),
+        user=statistics.fmean([sample.user_seconds for sample in samples]),
+        system=statistics.fmean([sample.system_seconds for sample in samples]),
+        peak_bytes=max([sample.peak_bytes for sample in samples]),
+        cpus_busy=statistics.median([sample.cpus_busy for sample in samples]),
         metrics={key: _median(s.metrics.get(key) for s in samples) for key in samples[0].metrics},
         transfers=tuple(map(statistics.median, zip(*copies, strict=True))),
     )

@@ -13,7 +13,7 @@ from rooflab.spec.scaling_series import SeriesLine, find_lines, is_even, scaling
 from rooflab.store.records import Outcome, RunRecord
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ScalingPoint:
     """Compares a point with the point of its series that has the fewest workers."""
 
@@ -25,7 +25,7 @@ class ScalingPoint:
     """For strong scaling only."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ScalingSeries:
     name: str
     over: str
@@ -48,7 +48,7 @@ def study_scaling(
     """Also what to ask the user. `crowded` holds the points with more workers than CPUs."""
     works = {outcome.point: _amount(outcome) for outcome in run.outcomes}
     points = list(works)
-    times = [timed[point].time.value if point in timed else None for point in points]
+    times = [own.time.value if (own := timed.get(point)) else None for point in points]
     lines = find_lines(run.scaling, points, list(works.values()), times)
     studies = [
         _Study(line, members, timed, works, crowded)
@@ -124,7 +124,7 @@ class _Study:
         widening = 1 if together else (1 + DRIFT) ** 0.5
         rates = []
         for growth, own in zip(self._growth, self._timed, strict=True):
-            time = median_estimate(own.times).widened(widening)
+            time = (median_estimate(own.times) if own.stated else own.time).widened(widening)
             low, high = (end and growth / end for end in (time.high, time.low))
             rates.append(Estimate(growth / time.value, low, high))
         return rates

@@ -39,7 +39,7 @@ class Usage:
         return max(0, 1 - self.system - self.waiting)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Shares:
     """Shares of a time, which add up to 1."""
 

@@ -25,7 +25,7 @@ from rooflab.analysis.trends import revision_trends
 from rooflab.analysis.variants import variant_summaries
 from rooflab.core.groups import grouped
 from rooflab.core.point import namer
-from rooflab.engine.comparison import ITSELF, Comparison, compare, timed_of
+from rooflab.engine.comparison import Comparison, compare, timed_of
 from rooflab.machine.roof import Roof, declared_roof, measured_roof
 from rooflab.store.records import RunRecord
 
@@ -43,14 +43,11 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     timed = {point: timed_of(timing) for point, timing in timings.items()}
 
     noise = shared_noise(timed[p].time for p, t in timings.items() if t.stop_reason != "model")
-    rows = []
-    for outcome, roof in zip(run.outcomes, own_roofs, strict=True):
-        point, base = outcome.point, outcome.baseline
-        row = row_of(run, outcome, label(point), roof, timings.get(base) if base else None, noise)
-        if point in timed and base and base in timed:
-            found = ITSELF if base == point else compare(timed[base], timed[point], run.policy)
-            row = replace(row, comparison=found)
-        rows.append(row)
+    bases = [timings.get(o.baseline) if o.baseline else None for o in run.outcomes]
+    rows = [
+        row_of(run, outcome, label(outcome.point), roof, timed, base, noise)
+        for outcome, roof, base in zip(run.outcomes, own_roofs, bases, strict=True)
+    ]
 
     # What follows needs the other points of the run too.
     frame = ranking.point_frame(run.outcomes, rows, timed, run.policy)

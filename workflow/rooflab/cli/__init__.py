@@ -1,5 +1,6 @@
 """The `rooflab` command. Each command imports what it needs only when it runs."""
 
+import atexit
 import gc
 import os
 import sys
@@ -15,12 +16,13 @@ from rooflab.cli.compare import compare
 from rooflab.cli.diff import diff
 from rooflab.cli.doctor import doctor
 from rooflab.cli.init import init
-from rooflab.cli.job import die_with, start_logging
+from rooflab.cli.job import start_logging
 from rooflab.cli.model import model
 from rooflab.cli.portability import portability
 from rooflab.cli.prune import prune
 from rooflab.cli.run import run
 from rooflab.core.errors import RooflabError, describe
+from rooflab.core.forking import die_with
 from rooflab.core.workspace import Workspace
 
 _COMMANDS = [run, init, add, doctor, diff, bisect, compare, portability, model, prune]
@@ -68,6 +70,7 @@ def rooflab(log: Path | None, parent: int | None, directory: Path | None) -> Non
 
 def main() -> None:
     gc.set_threshold(100_000)  # A large run makes millions of objects, and hardly any cycles.
+    atexit.register(gc.freeze)  # Otherwise Python searches them all for cycles before it exits.
     try:
         rooflab(prog_name="rooflab")
     except (RooflabError, OSError) as error:

@@ -1,26 +1,13 @@
 """What a command needs as a Snakemake job: logging, and ending with its parent."""
 
 import atexit
-import ctypes
 import logging
-import os
-import signal
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 from rooflab.core.files import write_json
 from rooflab.core.status_line import StatusLine, clear_status_line
-
-_PR_SET_PDEATHSIG = 1
-
-
-def die_with(parent: int) -> None:
-    """A killed Snakemake leaves its jobs running, and they would disturb the next run's timing."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        sys.exit(1)
 
 
 class _Terminal(logging.StreamHandler[TextIO]):

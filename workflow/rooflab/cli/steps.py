@@ -1,5 +1,6 @@
 """One command for each step of the pipeline. They run in the workspace, and need no Snakemake."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -153,6 +154,7 @@ def aggregate(name: str) -> None:
     """Write an experiment's CSV tables from its stored run."""
     from rooflab.pipeline import reporting
 
+    gc.disable()  # A large run makes millions of objects here, and they all live until the end.
     reporting.aggregate(Workspace(), name)
 
 
@@ -162,6 +164,7 @@ def draw(name: str) -> None:
     """Draw the roofline and the other figures."""
     from rooflab.pipeline import reporting
 
+    gc.disable()
     reporting.draw(Workspace(), name)
 
 
@@ -171,6 +174,7 @@ def report(name: str) -> None:
     """Write an experiment's HTML report."""
     from rooflab.pipeline import reporting
 
+    gc.disable()
     reporting.report(Workspace(), name)
 
 

@@ -1,7 +1,6 @@
 """The cells of CSV files. Text is escaped so that a spreadsheet does not run it as a formula."""
 
 import re
-from functools import lru_cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,7 +17,6 @@ def unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-@lru_cache(maxsize=1024, typed=True)
 def safe_cell(cell: T) -> T | str:
     """Escapes text, and blanks its control characters: a crashing kernel may print any byte."""
     return escape(re.sub(r"[\x00-\x08\x0b-\x1f]", " ", cell)) if isinstance(cell, str) else cell

@@ -1,8 +1,10 @@
 """One point of a sweep."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from rooflab.core.columns import PREFIX
 from rooflab.core.names import AXES, REVISION
@@ -34,13 +36,18 @@ class Point:
     revision: str | None = None
 
     def __hash__(self) -> int:
-        settings = frozenset(self.parameters.items()), frozenset(self.tunables.items())
-        built_with = self.precision, self.compiler, self.flags, self.revision
-        return hash((self.kernel, self.variant, built_with, self.threads, self.ranks, settings))
+        return hash(self._key)
 
-    @property
+    @cached_property
+    def _key(self) -> frozenset[object]:
+        """A frozenset remembers its hash, and computes it again after it has been pickled."""
+        built_with = self.precision, self.compiler, self.flags, self.revision
+        rest = self.kernel, self.variant, built_with, self.threads, self.ranks
+        return frozenset((rest, *self.parameters.items(), *self.tunables.items()))
+
+    @cached_property
     def coordinates(self) -> dict[str, Value]:
-        """The value of every axis that this point has."""
+        """The value of every axis that this point has. The dict is shared, so do not change it."""
         built_in = {axis: value for axis in AXES if (value := getattr(self, axis)) is not None}
         own = self.parameters | self.tunables
         if self.revision is not None:
@@ -52,7 +59,7 @@ class Point:
         """A key that is equal for points with the same problem and resources, in any precision."""
         return (self.kernel, tuple(self.parameters.items()), self.threads, self.ranks, self.cache)
 
-    @property
+    @cached_property
     def contest(self) -> tuple[object, ...]:
         """A key that is equal for the points that are ranked against each other."""
         return (*self.problem, self.precision)
@@ -76,11 +83,8 @@ class Point:
 
 def varying_axes(points: list[Point]) -> list[str]:
     """The axes on which these points differ. A point that lacks an axis is ignored for it."""
-    seen: dict[str, set[Value]] = {}
-    for point in points:
-        for axis, value in point.coordinates.items():
-            seen.setdefault(axis, set()).add(value)
-    return [axis for axis, values in seen.items() if len(values) > 1]
+    pairs = dict.fromkeys(itertools.chain.from_iterable(p.coordinates.items() for p in points))
+    return [axis for axis, values in Counter(axis for axis, _ in pairs).items() if values > 1]
 
 
 def namer(points: list[Point], axes: list[str] | None = None) -> Callable[[Point], str]:
@@ -92,7 +96,7 @@ def namer(points: list[Point], axes: list[str] | None = None) -> Callable[[Point
     bare = ("kernel", "variant", "precision", "compiler", "flags", "cache")
 
     def name(point: Point) -> str:
-        at = point.coordinates
+        at = {**point.coordinates}
         if point.flags is not None:
             at["flags"] = " ".join(point.flags.split()[shared:])
         words = (str(at[a]) if a in bare else f"{a}={at[a]}" for a in chosen if a in at)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from statistics import median
 
 from rooflab.core.groups import grouped
@@ -52,9 +53,8 @@ def regions(points: Sequence[Coordinates], over: Sequence[str]) -> dict[str, dic
 
 def _values(points: Sequence[Coordinates]) -> dict[str, set[Value]]:
     found = defaultdict(set)
-    for at in points:
-        for axis, value in at.items():
-            found[axis].add(value)
+    for axis, value in dict.fromkeys(chain.from_iterable(at.items() for at in points)):
+        found[axis].add(value)
     return found
 
 

@@ -21,7 +21,7 @@ _RESOLUTION = 1e-12
 _Array = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Estimate:
     """A value with its confidence interval. A single sample gives no interval."""
 
@@ -70,7 +70,7 @@ def ratio_estimates(
     With too few samples for ranks to reach a level, the interval is Student's on the logarithms,
     widened to hold the ratio of every pair.
     """
-    above, below, (m, n) = np.sort(top), np.sort(bottom), (len(top), len(bottom))
+    above, below, (m, n) = sorted(top), sorted(bottom), (len(top), len(bottom))
     value = _middle(above) / _middle(below)
     if min(m, n) < 2:
         return [Estimate(value) for _ in levels]
@@ -124,7 +124,7 @@ def _signed_rank(count: int, level: float) -> int:
     return int(np.searchsorted(chances.cumsum(), (1 - level) / 2, side="right"))
 
 
-def _middle(ordered: _Array) -> float:
+def _middle(ordered: _Array | Sequence[float]) -> float:
     return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
@@ -137,7 +137,8 @@ def _variance(values: _Array) -> float:
 def _ranked_differences(a: _Array, b: _Array) -> Callable[[int], float]:
     """Returns a function that gives the k-th smallest of all differences. The arrays are sorted."""
     if len(a) * len(b) <= _MOST_PAIRS:
-        return np.sort(np.subtract.outer(a, b), axis=None).item
+        (differences := (a[:, None] - b).ravel()).sort()
+        return differences.item
     if len(a) > len(b):
         mirrored = _ranked_differences(b, a)
         return lambda rank: -mirrored(len(a) * len(b) - 1 - rank)

@@ -64,7 +64,7 @@ def timed_in_rounds(samples: Sequence[Sample]) -> Timed:
     return Timed([sample.seconds for sample in samples], rounds=samples)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Comparison:
     speedup: Estimate
     """The baseline's time over the point's, with its 95% interval."""

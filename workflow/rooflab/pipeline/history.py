@@ -13,15 +13,13 @@ from typing import Any
 
 import pandas as pd
 
-from rooflab.analysis.ranking import records_of
-from rooflab.analysis.results import Results
 from rooflab.analysis.summary import summarize
 from rooflab.analysis.trends import RunTimes, machine_histories, revision_trends, times_of
 from rooflab.core.columns import giving_way
 from rooflab.core.files import read_cached, write_atomically, write_json
 from rooflab.core.workspace import Workspace, own_code
-from rooflab.report.tables.folder import csv_text, table
-from rooflab.report.tables.points import frame_of
+from rooflab.report.tables.folder import csv_text
+from rooflab.report.tables.points import columns_of, stacked, summary
 from rooflab.store.records import RunRecord
 from rooflab.store.store import DamagedRecord, Store, read_record
 
@@ -49,7 +47,7 @@ class _Summary:
     """The time and size of the run's file, and a digest of the code that summarised it."""
     started: int
     commits: list[str | None]
-    rows: list[dict[str, Any]]
+    columns: dict[str, list[Any]]
 
 
 class _History:
@@ -58,21 +56,21 @@ class _History:
         self._folder = workspace.work_file(name, "history").with_suffix("")
         self._runs: dict[int, RunRecord | None] = {}
         self._times: dict[int, RunTimes] = {}
+        self._last: dict[int, _Summary] = {}
 
-    def add_last(self, run: RunRecord, results: Results) -> None:
-        """Keeps the rows of the run that has just been summarised, so that this is not done
-        twice."""
-        self._keep(max(self.paths), run, results)
+    def add_last(self, run: RunRecord, frame: pd.DataFrame) -> None:
+        """Keeps the summary of the run that has just been summarised, so it is not made twice."""
+        self._last = {max(self.paths): self._keep(max(self.paths), run, frame)}
 
     def table(self, numbers: Iterable[int]) -> pd.DataFrame:
         """One row for each point of each run. A damaged run is left out, with a warning."""
-        found = {number: summary for number in numbers if (summary := self._summary(number))}
-        points = frame_of([row for summary in found.values() for row in summary.rows])
+        found = {n: kept for n in numbers if (kept := self._last.get(n) or self._summary(n))}
+        points = stacked([kept.columns for kept in found.values()])
         labels = [
             (number, started, commit)
-            for number, summary in found.items()
-            for started in [pd.Timestamp(summary.started, unit="s", tz="UTC")]
-            for commit in summary.commits
+            for number, kept in found.items()
+            for started in [pd.Timestamp(kept.started, unit="s", tz="UTC")]
+            for commit in kept.commits
         ]
         runs = pd.DataFrame(labels, columns=giving_way(_COLUMNS, list(points.columns)))
         return pd.concat([runs, points], axis="columns")
@@ -108,19 +106,18 @@ class _History:
                 return kept
         if (run := self.run(number)) is None:
             return None
-        return self._keep(number, run, summarize(replace(run, project=()), rows_only=True))
+        return self._keep(number, run, summary(summarize(replace(run, project=()), rows_only=True)))
 
-    def _keep(self, number: int, run: RunRecord, results: Results) -> _Summary:
-        frame, revisions = table(results, "summary"), run.provenance.revisions
-        assert frame is not None
-        names = (row.point.revision or "" for row in results.rows)
+    def _keep(self, number: int, run: RunRecord, frame: pd.DataFrame) -> _Summary:
+        revisions = run.provenance.revisions
+        names = (outcome.point.revision or "" for outcome in run.outcomes)
         commits = [revisions[n].hash if n in revisions else run.provenance.commit for n in names]
         started = int(run.started or run.created)
-        summary = _Summary(self._stamp(number), started, commits, records_of(frame))
+        kept = _Summary(self._stamp(number), started, commits, columns_of(frame))
         self._times[number] = times_of(run, number)
         with suppress(OSError):  # The workspace may be somebody else's.
-            write_atomically(self._folder / f"{number}.json", json.dumps(vars(summary)))
-        return summary
+            write_atomically(self._folder / f"{number}.json", json.dumps(vars(kept)))
+        return kept
 
     def _stamp(self, number: int) -> list[object]:
         found = self.paths[number].stat()
@@ -133,9 +130,9 @@ def history_table(workspace: Workspace, name: str) -> pd.DataFrame:
 
 
 def write_history(
-    workspace: Workspace, name: str, last: tuple[RunRecord, Results] | None = None
+    workspace: Workspace, name: str, last: tuple[RunRecord, pd.DataFrame] | None = None
 ) -> None:
-    """`last` is the last run with its results, if the caller has them."""
+    """`last` is the last run with its summary table, if the caller has them."""
     file, stamp = workspace.results / name / "history.csv", workspace.work_file(name, "history")
     history = _History(workspace, name)
     if last:

@@ -1,41 +1,63 @@
 """The steps after the store: aggregate, draw, report and index."""
 
+import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from rooflab.analysis.results import Headline, Results
 from rooflab.core.files import read_cached, write_atomically, write_json
+from rooflab.core.forking import run_tasks
 from rooflab.core.workspace import Workspace
 from rooflab.pipeline.handover import handed_over
 from rooflab.store.store import Store
+
+_LARGE_RUN = 2000
 
 
 def aggregate(workspace: Workspace, name: str) -> None:
     from rooflab.analysis.summary import summarize
     from rooflab.pipeline.history import write_history
-    from rooflab.report.tables.folder import data_files, setup_json
+    from rooflab.report.tables.folder import OTHER_FILES, TABLES, csv_text, setup_json, table
+    from rooflab.report.tables.points import summary
 
     run = Store(workspace.store).run(name)
     results, folder = summarize(run), workspace.results / name
-    _replace_files(folder, data_files(results))
-    write_atomically(folder / "setup.json", setup_json(run))
-    write_history(workspace, name, (run, results))
-    write_json(workspace.work_file(name, "headline"), results.headline)
-    write_json(workspace.work_file(name, "results"), results)
+    main_table = summary(results)
+
+    def write_table(stem: str) -> None:
+        frame = main_table if stem == "summary" else table(results, stem)
+        _replace_files(folder, {f"{stem}.csv": None if frame is None else csv_text(frame)})
+
+    def write_others() -> None:
+        _replace_files(folder, {file: write(results) for file, write in OTHER_FILES.items()})
+        write_atomically(folder / "setup.json", setup_json(run))
+        write_json(workspace.work_file(name, "headline"), results.headline)
+        write_json(workspace.work_file(name, "results"), results)
+
+    history = partial(write_history, workspace, name, (run, main_table))
+    tables = (partial(write_table, stem) for stem in TABLES)
+    run_tasks([history, *tables, write_others], _processes(results))
 
 
 def draw(workspace: Workspace, name: str) -> None:
     from rooflab.report.figures import FIGURES, figure_files
 
-    files = figure_files(handed_over(workspace, name, "results", Results))
-    folder = workspace.results / name
-    earlier = {
-        path.name: None
-        for figure in FIGURES
-        for path in folder.glob(f"{figure}.*")
-        if path.suffix != ".csv"
-    }
-    _replace_files(folder, earlier | files)
+    results, folder = handed_over(workspace, name, "results", Results), workspace.results / name
+
+    def write(figure: str) -> None:
+        earlier = {path.name: None for path in folder.glob(f"{figure}.*") if path.suffix != ".csv"}
+        _replace_files(folder, earlier | figure_files(results, figure))
+
+    run_tasks([partial(write, figure) for figure in FIGURES], _processes(results))
+
+
+def _processes(results: Results) -> int:
+    """A very large run gets a second process, and no more, since each soon copies the results.
+
+    That disturbs no timing, because the rules that time claim all of Snakemake's cores.
+    """
+    return 2 if len(results.rows) >= _LARGE_RUN and len(os.sched_getaffinity(0)) > 1 else 1
 
 
 def report(workspace: Workspace, name: str, has_index: bool = True) -> None:

@@ -19,7 +19,7 @@ from matplotlib.transforms import ScaledTranslation
 from rooflab.core.errors import shorten
 from rooflab.report import labels, svg
 
-Mark = tuple[float, float, str]
+Mark = tuple[float, float, svg.Name]
 """The x and y of a mark, and its name."""
 Key = tuple[str, dict[str, Any]]
 """An entry of a legend: its text, and the style of its line or mark."""
@@ -39,6 +39,8 @@ MINOR: dict[str, Any] = {"alpha": 0.35, "markersize": 3, "markeredgewidth": 0, "
 STYLE: Any = {
     "text.parse_math": False,  # A $ in a user's name is a $.
     "text.hinting": "no_hinting",  # So that one layout fits the text of every format.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "rooflab",
     "pdf.fonttype": 42,  # Publishers refuse Matplotlib's default, Type 3.
@@ -272,7 +274,8 @@ def drawn(draw: Callable[[Drawing], None], place: Axes | None = None) -> Figure 
         if (figure := drawing.figure) and (engine := figure.get_layout_engine()):
             engine.execute(figure)
             if place is None:
-                figure.set_layout_engine("none")
+                # With "none", Matplotlib would still draw the figure twice for each file.
+                figure.set_layout_engine(None)
         for axes in drawing.axes:
             labels.spread(axes)
     return figure

@@ -64,12 +64,10 @@ def figure_names(results: Results) -> list[str]:
     return [name for name, draw in FIGURES.items() if drawn(partial(draw, results))]
 
 
-def figure_files(results: Results) -> dict[str, bytes]:
-    """The other figures of a single program would each show one dot, and are slow to draw."""
-    wanted = ("roofline", "function_roofline") if is_alone(results) else FIGURES
-    return {
-        f"{name}.{suffix}": content
-        for name, draw in FIGURES.items()
-        if name in wanted
-        for suffix, content in render(partial(draw, results)).items()
-    }
+def figure_files(results: Results, name: str) -> dict[str, bytes]:
+    """The files of one figure, by their names. There are none if it does not apply."""
+    # The other figures of a single program would each show one dot, and are slow to draw.
+    if name not in ("roofline", "function_roofline") and is_alone(results):
+        return {}
+    files = render(partial(FIGURES[name], results))
+    return {f"{name}.{suffix}": content for suffix, content in files.items()}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -200,7 +201,7 @@ def _place(row: Row) -> tuple[float, float]:
 
 
 def _mark(row: Row) -> canvas.Mark:
-    return *_place(row), caption(row)
+    return *_place(row), partial(caption, row)
 
 
 def _fill(row: Row) -> str:

@@ -90,7 +90,7 @@ class _SizeAxis:
         others = [(x, row) for x, top in line for row in by_size[x] if row is not top]
         joined = {"linestyle": "-", "markersize": 2 if len(line) > 40 else 4.5}
         for own, style in ((others, canvas.MINOR), (line, joined)):
-            named = [(x, height(row), name(row)) for x, row in own]
+            named = [(x, height(row), partial(name, row)) for x, row in own]
             canvas.marks(axes, named, number, **style, **shift)
         return line
 
@@ -119,8 +119,8 @@ class _Speed:
         assert row.measured is not None
         return self.value(row, row.measured.time.low), self.value(row, row.measured.time.high)
 
-    def set_up(self, axes: Axes, side: str, rows: Sequence[Row]) -> None:
-        values, axis = list(map(self.value, rows)), axes.xaxis if side == "x" else axes.yaxis
+    def set_up(self, axes: Axes, side: str, values: Sequence[float]) -> None:
+        axis = axes.xaxis if side == "x" else axes.yaxis
         show = canvas.plain if self.work else show_seconds
         if max(values) > 20 * min(values):
             limits = min(values) / 1.5, max(values) * 1.5
@@ -156,6 +156,7 @@ def _draw_speed(results: Results, drawing: Drawing, rows: list[Row], speed: _Spe
     panel_axes = [a for a in (*setting_axes(rows), *text_parameters(rows)) if a != size.axis]
     arranged = arrange(rows, panel_axes, size.within, results.rows)
     grid = drawing.panels(arranged.titles, height=3.4, y_label=speed.name)
+    values = list(map(speed.value, rows))
     for axes, panel in zip(grid, arranged.panels, strict=True):
         for position, (number, own) in enumerate(panel.series.items()):
             shift = canvas.dodged(axes, position, len(panel.series)) if size.axis else {}
@@ -163,7 +164,7 @@ def _draw_speed(results: Results, drawing: Drawing, rows: list[Row], speed: _Spe
             bars = [(x, *speed.interval(row)) for x, row in line]
             canvas.error_bars(axes, bars, number, **shift)
         size.set_up(axes)
-        speed.set_up(axes, "y", rows)
+        speed.set_up(axes, "y", values)
     drawing.legend(arranged.names, left_out=arranged.left_out)
 
 
@@ -173,8 +174,8 @@ def _draw_bars(
     """If no size varies, each point gets a bar, with the fastest at the top."""
     rows = sorted(rows, key=speed.value, reverse=bool(speed.work))
     (axes,) = drawing.lanes([row.label for row in rows], 0.3)
-    speed.set_up(axes, "x", rows)
     values, lanes = list(map(speed.value, rows)), range(len(rows))
+    speed.set_up(axes, "x", values)
     if axes.get_xscale() == "linear":  # A bar's length means nothing on a logarithmic axis.
         axes.barh(
             lanes, values, 0.6, color=[canvas.tint(colour(r))["color"] for r in rows], alpha=0.6

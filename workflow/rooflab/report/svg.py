@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
+Name = str | Callable[[], str]
+"""The name of a mark. A function is called only if the mark is not thinned out."""
+
 _SVG, _XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 NOTE_ID = "note"
 _MOST_MARKS = 1500
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_NAMES: "WeakKeyDictionary[Line2D, Sequence[str]]" = WeakKeyDictionary()
+_NAMES: "WeakKeyDictionary[Line2D, Sequence[Name]]" = WeakKeyDictionary()
 
 ElementTree.register_namespace("", _SVG)
 ElementTree.register_namespace("xlink", _XLINK)
@@ -40,7 +43,7 @@ def key_id(series: str | None) -> str | None:
     return series and series.replace("series-", "key-")
 
 
-def name_marks(line: "Line2D", names: Sequence[str]) -> None:
+def name_marks(line: "Line2D", names: Sequence[Name]) -> None:
     _NAMES[line] = names
 
 
@@ -111,9 +114,10 @@ def _marks(figure: "Figure") -> list[tuple[float, float, str, str]]:
         for line in (line for line in axes.lines if line in _NAMES):
             series = (line.get_gid() or "").removeprefix("series-")
             places = line.get_transform().transform(line.get_xydata()).tolist()
+            names = (name if isinstance(name, str) else name() for name in _NAMES[line])
             found += [
                 (round(x * scale, 1), round((figure.bbox.height - y) * scale, 1), series, name)
-                for (x, y), name in zip(places, _NAMES[line], strict=True)
+                for (x, y), name in zip(places, names, strict=True)
                 if view.contains(x, y)
             ]
     return found

@@ -77,7 +77,7 @@ class Slot:
 Layout = tuple[Slot, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Work:
     """The work of one call. `read`, `written` and `updated` are array bytes, by intent.
 

@@ -16,7 +16,7 @@ class Failure:
     message: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Errors:
     """The errors against the fp64 reference, on the declared inputs. None if not finite."""
 

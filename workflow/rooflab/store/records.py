@@ -32,7 +32,7 @@ class BuildNote:
     extra_flags: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """All that is known of one point."""
 

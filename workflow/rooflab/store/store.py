@@ -68,7 +68,7 @@ def read_record(path: Path, kind: type[Record]) -> Record:
                 "results/ aside."
             )
         envelope = msgspec.json.decode(content, type=_Envelope)
-        if envelope.sha256 == _checksum(bytes(envelope.record)):
+        if envelope.sha256 == _checksum(envelope.record):
             body = envelope.record
             if found == 1 and kind is RunRecord:
                 body = msgspec.Raw(msgspec.json.encode(_from_format_1(msgspec.json.decode(body))))
@@ -87,7 +87,7 @@ def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
     return run
 
 
-def _checksum(body: bytes) -> str:
+def _checksum(body: bytes | msgspec.Raw) -> str:
     """Of the content, however a tool may have indented it."""
     return hashlib.sha256(msgspec.json.format(body, indent=-1)).hexdigest()
 

@@ -8,7 +8,7 @@ from rooflab.store.imported import Reported
 from rooflab.store.machine import Host
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     """One repetition, which is one process."""
 
@@ -69,7 +69,7 @@ class Schedule:
         return "first" if self.decoy else "new" if self.on_new_inputs else "repeated"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Timing:
     created: float
     interleaving: str

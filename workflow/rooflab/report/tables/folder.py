@@ -1,8 +1,11 @@
 """The tables of a `results/NAME` folder as DataFrames, and its other files of data."""
 
+import csv
+import io
 import json
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -58,19 +61,21 @@ def tables(results: Results) -> dict[str, pd.DataFrame]:
 
 def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
     """Numbers keep every digit, and text that a spreadsheet would run as a formula is escaped."""
-    safe = frame.copy()
-    for position, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind == "O":
-            safe.isetitem(position, np.array([*map(safe_cell, column.tolist())], dtype=object))
-    names = header and [safe_cell(str(name)) for name in frame.columns]
-    return safe.to_csv(index=False, header=names, float_format=number_text, lineterminator="\n")
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    if header:
+        writer.writerow(safe_cell(str(name)) for name in frame.columns)
+    writer.writerows(zip(*(_texts(column) for _, column in frame.items()), strict=True))
+    return text.getvalue()
 
 
-def data_files(results: Results) -> dict[str, str | None]:
-    """The text of each file, by its name. A file that does not apply has None."""
-    texts = {f"{name}.csv": csv_text(frame) for name, frame in tables(results).items()}
-    others = {name: write(results) for name, write in OTHER_FILES.items()}
-    return {f"{name}.csv": None for name in TABLES} | texts | others
+def _texts(column: "pd.Series[Any]") -> list[str]:
+    """Formats each distinct value once. `to_csv` formats every cell, and takes twice as long."""
+    codes, values = (column.map(str, "ignore") if column.dtype == object else column).factorize()
+    show = number_text if column.dtype.kind == "f" else lambda value: str(safe_cell(value))
+    texts = np.array(
+        [*map(show, values.tolist()), ""], dtype=object
+    )  # A missing value has code -1.
+    return list(texts[codes].tolist())
 
 
 def portability_table(found: pd.DataFrame) -> pd.DataFrame:

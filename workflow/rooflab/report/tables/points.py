@@ -1,16 +1,16 @@
 """The tables whose rows start with a point: the summary, the samples and each topic's details."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple
-from itertools import zip_longest
+from itertools import chain, zip_longest
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rooflab.analysis.gpu import GpuKernel
-from rooflab.analysis.projection import ProjectedTime, Projection
-from rooflab.analysis.results import Results, Row, Winner
+from rooflab.analysis.results import Results, Winner
 from rooflab.core.columns import PREFIX, SAMPLE_COLUMNS, SUMMARY_COLUMNS, giving_way
 from rooflab.core.names import AXES, REVISION
 from rooflab.core.point import Point
@@ -18,7 +18,7 @@ from rooflab.core.statistics import Estimate
 
 Cells = Mapping[str, object]
 
-_GIGA = ("gflops", "gbytes_per_s", "roof_gflops", "gops", "gflops_mean", "mix_roof_gflops")
+_GIGA = re.compile("gflops|gbytes|gops")
 _LARGEST_EXACT = 2**53
 
 
@@ -26,7 +26,7 @@ def summary(results: Results) -> pd.DataFrame:
     """What a command printed comes last, and keeps its name unless an axis has it."""
     metrics = frame_of([row.measured.metrics if row.measured else {} for row in results.rows])
     points = _point_columns(results, [row.point for row in results.rows])
-    ours = pd.DataFrame({name: _typed(_column(results.rows, name)) for name in SUMMARY_COLUMNS})
+    ours = _attributes(results.rows, SUMMARY_COLUMNS)
     ours.columns = giving_way(list(ours.columns), [*points.columns, *metrics.columns])
     metrics = metrics.rename(columns={axis: PREFIX + axis for axis in points.columns})
     return pd.concat([points, ours, metrics], axis="columns")
@@ -35,7 +35,7 @@ def summary(results: Results) -> pd.DataFrame:
 def samples(results: Results) -> pd.DataFrame:
     timed = [(row.point, row.measured) for row in results.rows if row.measured]
     records = [
-        (repetition, seconds, calls or None)
+        (repetition, seconds, calls or np.nan)
         for _, measured in timed
         for repetition, (seconds, calls) in enumerate(
             zip_longest(measured.times, measured.calls), 1
@@ -43,7 +43,7 @@ def samples(results: Results) -> pd.DataFrame:
     ]
     points = _point_columns(results, [point for point, _ in timed])
     points = points.loc[points.index.repeat([len(measured.times) for _, measured in timed])]
-    ours = pd.DataFrame(records, columns=SAMPLE_COLUMNS).apply(pd.to_numeric)
+    ours = pd.DataFrame(records, columns=SAMPLE_COLUMNS)
     return pd.concat([points.reset_index(drop=True), ours], axis="columns")
 
 
@@ -51,13 +51,11 @@ def best(results: Results) -> pd.DataFrame | None:
     def cells(winner: Winner) -> Cells:
         row = results.row(winner.point)
         default = winner.default and results.row(winner.default).measured
+        names = ("gflops", "gbytes_per_s", "max_rel_error")
         return {
             "status": row.status,
             **interval("time", winner.time, "_s"),
-            **{
-                name: _column([row], name)[0]
-                for name in ("gflops", "gbytes_per_s", "max_rel_error")
-            },
+            **{name: _scaled(name, [attribute(row, SUMMARY_COLUMNS[name])])[0] for name in names},
             **interval("gain", winner.gain.speedup if winner.gain else None),
             "gain_verdict": winner.gain and winner.gain.verdict,
             "default_settings": winner.default_settings,
@@ -121,25 +119,19 @@ def transfers(results: Results) -> pd.DataFrame | None:
 
 
 def projection(results: Results) -> pd.DataFrame | None:
-    def pace(prefix: str, found: ProjectedTime | None) -> Cells:
-        return {
-            f"{prefix}_gflops": found and found.flop_rate and found.flop_rate / 1e9,
-            f"{prefix}_gbytes_per_s": found and found.byte_rate and found.byte_rate / 1e9,
-            f"{prefix}_time_s": found and found.seconds,
-            f"{prefix}_speedup": found and found.speedup,
-        }
+    def pace(prefix: str, name: str) -> dict[str, str]:
+        ends = {"gflops": "flop_rate", "gbytes_per_s": "byte_rate", "time_s": "seconds"}
+        ends["speedup"] = "speedup"
+        return {f"{prefix}_{end}": f"{name}.{attribute}" for end, attribute in ends.items()}
 
-    def cells(found: Projection) -> Cells:
-        return {
-            **fields(found, target="machine", target_threads="threads", bound="bound"),
-            **pace("roof", found.roof),
-            **pace("estimated", found.estimate),
-            "assumed_roof_fraction": found.efficiency,
-            **pace("all_cores_roof", found.all_cores_roof),
-            "message": " ".join(found.notes),
-        }
-
-    return point_table(results, [(r.point, cells(p)) for r in results.rows for p in r.projections])
+    if not (found := [each for row in results.rows for each in row.projections]):
+        return None
+    paths = {"target": "machine", "target_threads": "threads", "bound": "bound"}
+    paths |= pace("roof", "roof") | pace("estimated", "estimate")
+    paths |= {"assumed_roof_fraction": "efficiency", **pace("all_cores_roof", "all_cores_roof")}
+    ours = _attributes(found, paths).assign(message=[" ".join(each.notes) for each in found])
+    points = [row.point for row in results.rows for _ in row.projections]
+    return joined(_point_columns(results, points), ours)
 
 
 def fields(source: object, /, *names: str, **renamed: str) -> dict[str, Any]:
@@ -153,15 +145,33 @@ def fields(source: object, /, *names: str, **renamed: str) -> dict[str, Any]:
 
 def interval(name: str, estimate: Estimate | None, unit: str = "") -> dict[str, Any]:
     """The three cells of an estimate, such as `time_s`, `time_lo_s` and `time_hi_s`."""
-    columns = (f"{name}{end}{unit}" for end in ("", "_lo", "_hi"))
-    return dict(zip_longest(columns, astuple(estimate) if estimate else ()))
+    value, low, high = (estimate.value, estimate.low, estimate.high) if estimate else [None] * 3
+    return {name + unit: value, f"{name}_lo{unit}": low, f"{name}_hi{unit}": high}
 
 
 def frame_of(records: Sequence[Cells], columns: list[str] | None = None) -> pd.DataFrame:
     """A column of numbers gets a numeric dtype, with NaN for None, even if it has no value."""
     if columns is None:
-        columns = list(dict.fromkeys(name for record in records for name in record))
+        columns = list(dict.fromkeys(chain.from_iterable(records)))
     return pd.DataFrame({name: _typed([each.get(name) for each in records]) for name in columns})
+
+
+def columns_of(frame: pd.DataFrame) -> dict[str, list[Any]]:
+    """The columns as lists of plain Python values, with None for a missing value."""
+    plain = frame.astype(object).mask(frame.isna(), None)
+    return {str(name): own.tolist() for name, own in plain.items()}
+
+
+def stacked(tables: Sequence[Mapping[str, list[Any]]]) -> pd.DataFrame:
+    """Puts the rows of tables that are given by their columns into one frame."""
+    blanks = [[None] * max(map(len, table.values())) for table in tables]
+    pairs = list(zip(tables, blanks, strict=True))
+    return pd.DataFrame(
+        {
+            name: _typed(list(chain.from_iterable(own.get(name, blank) for own, blank in pairs)))
+            for name in dict.fromkeys(chain.from_iterable(tables))
+        }
+    )
 
 
 def joined(users: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
@@ -172,12 +182,13 @@ def joined(users: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
 
 def _typed(cells: list[Any]) -> Any:
     """pandas chooses the dtype of a list, except in these two cases."""
-    known = [cell for cell in cells if cell is not None]
-    if not known:
-        return np.full(len(cells), np.nan)
+    kinds = set(map(type, cells))
+    if kinds <= {float, NoneType}:
+        return np.array(cells, dtype=float)
     # A float cannot hold every digit of a large integer, such as a 64-bit seed.
-    is_large = any(isinstance(cell, int) and abs(cell) > _LARGEST_EXACT for cell in known)
-    return np.array(cells, dtype=object) if is_large and len(known) < len(cells) else cells
+    has_gaps = {int, NoneType} <= kinds
+    is_large = has_gaps and any(type(cell) is int and abs(cell) > _LARGEST_EXACT for cell in cells)
+    return np.array(cells, dtype=object) if is_large else cells
 
 
 def point_table(results: Results, records: Sequence[tuple[Point, Cells]]) -> pd.DataFrame | None:
@@ -193,7 +204,8 @@ def _point_columns(results: Results, points: Iterable[Point]) -> pd.DataFrame:
     tunables = (name for row in results.rows for name in row.point.tunables)
     revision = [REVISION] * any(row.point.revision for row in results.rows)
     axes = list(dict.fromkeys(["machine", *AXES, *revision, *parameters, *tunables]))
-    return frame_of([{"machine": results.machine_name} | p.coordinates for p in points], axes)
+    machine = results.machine_name
+    return frame_of([{"machine": machine, **point.coordinates} for point in points], axes)
 
 
 def attribute(value: Any, path: str) -> Any:
@@ -203,8 +215,18 @@ def attribute(value: Any, path: str) -> Any:
     return value
 
 
-def _column(rows: Sequence[Row], column: str) -> list[Any]:
-    values: list[Any] = list(rows)
-    for name in SUMMARY_COLUMNS[column].split("."):
-        values = [None if value is None else getattr(value, name) for value in values]
-    return [value and value / 1e9 for value in values] if column in _GIGA else values
+def _attributes(sources: Sequence[object], paths: Mapping[str, str]) -> pd.DataFrame:
+    """A column for each dotted name. Many names start alike, and that part is read only once."""
+    known: dict[str, list[Any]] = {"": list(sources)}
+
+    def values(path: str) -> list[Any]:
+        if path not in known:
+            start, _, name = path.rpartition(".")
+            known[path] = [None if each is None else getattr(each, name) for each in values(start)]
+        return known[path]
+
+    return pd.DataFrame({name: _typed(_scaled(name, values(path))) for name, path in paths.items()})
+
+
+def _scaled(column: str, values: list[Any]) -> list[Any]:
+    return [value and value / 1e9 for value in values] if _GIGA.search(column) else values
