@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from rooflab.analysis.results import Row, Winner
+from rooflab.analysis.scaling import ScalingSeries
 from rooflab.core.groups import grouped
 from rooflab.core.point import Point, namer, varying_axes
 from rooflab.engine.comparison import ITSELF, Timed, compare, places
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 K = TypeVar("K", bound=Hashable)
 
+FEW = 16
 _TUNED = ("variant", "compiler", "flags")
 
 
@@ -50,15 +52,29 @@ def _order(row: Row) -> tuple[bool, bool, float]:
     return not row.can_win, row.disagrees, row.measured.time.value if row.measured else math.inf
 
 
-def _size(row: Row) -> tuple[bool, float, float]:
-    flops, moved = (row.work.flops, row.work.bytes) if row.work else (0, 0)
-    return bool(row.measured), flops or 0, moved or 0
+def _size(row: Row) -> tuple[bool, tuple[float, ...]]:
+    return bool(row.measured), row.size
 
 
-def best_at_largest(rows: Sequence[Row], key: Callable[[Row], Hashable]) -> list[Row]:
-    """For each value of `key`, the best row at the largest problem that has a time."""
-    winners = best_rows(rows, lambda row: (key(row), _size(row)))
-    return [max(own, key=_size) for own in grouped(winners.values(), key).values()]
+def representatives(rows: Sequence[Row], few: int = FEW) -> list[Row]:
+    """All rows if they are few, and otherwise each variant's best at its largest timed problem."""
+    if len(rows) <= few:
+        return list(rows)
+    chosen = []
+    for own in grouped(
+        rows, lambda r: (r.point.kernel, r.point.variant, r.point.precision)
+    ).values():
+        largest = max(map(_size, own))
+        chosen.append(_best_row([row for row in own if _size(row) == largest]))
+    return chosen[: 2 * FEW]
+
+
+def main_series(
+    series: Sequence[ScalingSeries], row_of: Callable[[Point], Row], few: int = FEW
+) -> list[ScalingSeries]:
+    """All scaling series if they are few, and otherwise those that end in a representative."""
+    ends = {row.point for row in representatives([row_of(s.points[-1]) for s in series], few)}
+    return [each for each in series if each.points[-1] in ends]
 
 
 def best_of_run(rows: Sequence[Row]) -> Row | None:

@@ -316,5 +316,5 @@ def _usage(row: Row) -> Usage:
     working = sum(n for name, n in profile.functions.items() if name not in (*WAITING, MPI_START))
     system = min(1, (measured.system or 0) / whole)
     waiting = min(1 - system, max(0, 1 - working * period / whole))
-    topdown = getattr(profile.hardware, "topdown", None)
+    topdown = profile.hardware.topdown if profile.hardware else None
     return Usage(system, waiting, page_faults=profile.sampling.page_faults, topdown=topdown)

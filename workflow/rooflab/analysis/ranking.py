@@ -10,18 +10,14 @@ from rooflab.analysis.results import Ranking, Row, WinCount
 from rooflab.core.point import Point
 from rooflab.engine.comparison import Timed, compare, places
 from rooflab.spec.objects import MeasurePolicy
-from rooflab.store.records import Outcome
 
 _FIGURES = ["time_s", "error"]
-_COLUMNS = ["point", "kernel", "variant", "cpus", "problem", "task", "work", "bytes", "counted"]
-_COLUMNS += ["timed", *_FIGURES]
-# The largest problem has the most variants, then the most work, then the most CPUs. The time
-# decides where the work is not known.
-_SIZE = ["variants", "work", "bytes", "cpus", "time_s"]
+_COLUMNS = ["point", "kernel", "variant", "problem", "task", "size", "counted", "timed", *_FIGURES]
+# The page compares variants, so it takes the largest of the problems at which most were timed.
+_SIZE = ["variants", "size", "time_s"]
 
 
 def point_frame(
-    outcomes: Sequence[Outcome],
     rows: Sequence[Row],
     timed: Mapping[Point, Timed],
     policy: MeasurePolicy,
@@ -30,22 +26,21 @@ def point_frame(
 
     Points with equal `problem` compete for places. Those with equal `task` differ in precision too.
     """
+    sizes = {size: order for order, size in enumerate(sorted({row.size for row in rows}))}
     records = [
         {
             "point": (point := row.point),
             "kernel": point.kernel,
             "variant": point.variant,
-            "cpus": point.cpus,
             "problem": point.contest,
             "task": point.problem,
-            "work": (work.flops or work.ops or 0) if (work := outcome.work) else 0,
-            "bytes": (work.bytes or 0) if work else 0,
+            "size": sizes[row.size],
             "counted": bool(row.counted),
             "timed": timed.get(point),
             "time_s": row.measured.time.value if row.measured and row.can_win else None,
             "error": row.errors and row.errors.normwise,
         }
-        for outcome, row in zip(outcomes, rows, strict=True)
+        for row in rows
     ]
     frame = pd.DataFrame(records, columns=_COLUMNS).astype(dict.fromkeys(_FIGURES, float))
     frame["problem"], frame["task"] = frame.problem.factorize()[0], frame.task.factorize()[0]

@@ -103,7 +103,9 @@ class Row:
     stage: str = ""
     """How far it came, if it is a point of a search."""
     rate_kind: str = ""
-    """The work by which its kernel's speed is told: flops, ops or bytes."""
+    """The kind of work in which its kernel's speed is reported: flops, ops or bytes."""
+    size: tuple[float, ...] = ()
+    """The `problem_size`, by which problems are ordered."""
 
     @property
     def rate(self) -> float | None:

@@ -74,8 +74,20 @@ def row_of(
         gpu_kernels=tuple(
             GpuKernel(usage, occupancy(usage), outcome.divergence) for usage in outcome.resources
         ),
+        size=problem_size(outcome),
         projections=_projections(run, outcome, work, measured, here),
     )
+
+
+def problem_size(outcome: Outcome) -> tuple[float, ...]:
+    """Defines "the largest problem": by declared work, then by parameters, then by CPUs.
+
+    Counted work is not used, since it differs between the variants of one problem.
+    """
+    point, work = outcome.point, outcome.work
+    amounts = (work.flops or work.ops or 0, work.bytes or 0) if work else (0, 0)
+    numbers = [value for value in point.parameters.values() if not isinstance(value, str)]
+    return *amounts, *numbers, point.cpus, -point.ranks
 
 
 def _judged(

@@ -7,7 +7,7 @@ from functools import partial
 
 from rooflab.analysis import ranking
 from rooflab.analysis.advice import with_advice
-from rooflab.analysis.best import best_at_largest, best_of_run, find_winners
+from rooflab.analysis.best import best_of_run, find_winners, main_series
 from rooflab.analysis.cautions import machine_warnings, shared_noise
 from rooflab.analysis.forecasts import ModelSet
 from rooflab.analysis.gpu import gpu_roof, roof_for
@@ -19,7 +19,7 @@ from rooflab.analysis.rates import rate_kinds
 from rooflab.analysis.results import Headline, Results, Row, SearchStudy, Winner
 from rooflab.analysis.roofline import across_nodes
 from rooflab.analysis.rows import row_of
-from rooflab.analysis.scaling import ScalingSeries, asked_about, study_scaling
+from rooflab.analysis.scaling import asked_about, study_scaling
 from rooflab.analysis.shifts import shifts_of
 from rooflab.analysis.trends import revision_trends
 from rooflab.analysis.variants import variant_summaries
@@ -50,7 +50,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     ]
 
     # What follows needs the other points of the run too.
-    frame = ranking.point_frame(run.outcomes, rows, timed, run.policy)
+    frame = ranking.point_frame(rows, timed, run.policy)
     kinds, baselines = rate_kinds(rows), {each.point: each.baseline for each in run.outcomes}
     crowded = {row.point for row in rows if any(c.kind == "oversubscribed" for c in row.cautions)}
     scaled, series, advice = study_scaling(_for_scaling(run), timed, crowded)
@@ -82,6 +82,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     rankings = () if rows_only else ranking.rankings(frame, run.policy)
     winners = () if rows_only else find_winners(run, rows, timed)
     modelled = study_models(run, run.model, rows, roofs) if run.model and not rows_only else None
+    announced = main_series(series, {row.point: row for row in rows}.__getitem__, _MOST_ANNOUNCED)
     return Results(
         run=replace(run, outcomes=()),
         rows=tuple(rows),
@@ -110,7 +111,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
             winners=_to_announce(winners, run),
             modelled=_first_models(modelled) if modelled else None,
             scaling_advice=" ".join(advice),
-            scaling=_main_series(series, rows) if asked_about(run, series) else (),
+            scaling=tuple(announced[:_MOST_ANNOUNCED]) if asked_about(run, series) else (),
         ),
         rankings=rankings,
         winners=winners,
@@ -141,16 +142,6 @@ def _roof_at(run: RunRecord, roofs: dict[int, Roof], cpus: int) -> Roof | None:
 def _for_scaling(run: RunRecord) -> RunRecord:
     """A point that a search only screened has no place in a scaling series."""
     return replace(run, outcomes=tuple(o for o in run.outcomes if not o.has_rough_time))
-
-
-def _main_series(series: Sequence[ScalingSeries], rows: Sequence[Row]) -> tuple[ScalingSeries, ...]:
-    """All if they are few, and otherwise each variant's best at its largest problem."""
-    by_end = {each.points[-1]: each for each in series}
-    if len(series) > _MOST_ANNOUNCED:
-        ends = [row for row in rows if row.point in by_end]
-        ends = best_at_largest(ends, lambda row: (row.point.kernel, row.point.variant))
-        series = [by_end[row.point] for row in ends]
-    return tuple(series[:_MOST_ANNOUNCED])
 
 
 def _to_announce(winners: Sequence[Winner], run: RunRecord) -> tuple[Winner, ...]:

@@ -40,7 +40,7 @@ def variant_summaries(
     summaries = []
     by_variant = grouped(leaders.values(), lambda row: (row.point.kernel, row.point.variant))
     for own in by_variant.values():
-        largest = max(own, key=lambda row: (*_work(row), row.point.cpus)).point
+        largest = max(own, key=lambda row: row.size).point
         ratios = [found.speedup.value for row in own if (found := comparison(row.point))]
         summaries.append(
             VariantSummary(
@@ -58,7 +58,3 @@ def variant_summaries(
 def _follows(baseline: Point, point: Point) -> bool:
     shared = baseline.tunables.keys() & point.tunables.keys()
     return bool(shared) and all(baseline.tunables[key] == point.tunables[key] for key in shared)
-
-
-def _work(row: Row) -> tuple[float, float]:
-    return (row.work.flops or row.work.ops or 0, row.work.bytes or 0) if row.work else (0, 0)

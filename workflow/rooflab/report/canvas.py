@@ -18,6 +18,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from rooflab.core.errors import shorten
 from rooflab.report import labels, svg
+from rooflab.report.series import COLOURS, PALETTE
 
 Mark = tuple[float, float, svg.Name]
 """The x and y of a mark, and its name."""
@@ -26,10 +27,8 @@ Key = tuple[str, dict[str, Any]]
 
 WIDTH = 10.0
 INK, FAINT, PALE = "#222222", "#767676", "#8ecdf0"
-# Okabe and Ito's colours, which the colour-blind can tell apart, with olive for their yellow.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 _MARKERS = "osD^vP<>Xh*"
-MOST_SERIES = len(_COLOURS) * len(_MARKERS)
+MOST_SERIES = COLOURS * len(_MARKERS)
 _MOST_BARS = 150
 _DODGE = 2.5 / 72
 _GAPS: dict[str, Any] = {"wspace": 0.3, "hspace": 0.45}
@@ -67,7 +66,7 @@ def look(number: int, **more: Any) -> dict[str, Any]:
 
 def tint(number: int) -> dict[str, Any]:
     """The colour of a series' lines, bars and bands. On the page, its legend entry hides them."""
-    colour = _COLOURS[number % len(_COLOURS)] if number < MOST_SERIES else "#bbbbbb"
+    colour = PALETTE[number % COLOURS] if number < MOST_SERIES else "#bbbbbb"
     return {"color": colour, "gid": svg.series_id(min(number, MOST_SERIES))}
 
 

@@ -138,8 +138,8 @@ def _draw_series(axes: Axes, points: list[list[_Dot]], number: int) -> None:
 
 
 def draw_profile(results: Results, drawing: Drawing) -> None:
-    rows = [row for row in results.rows if row.breakdown and row.breakdown.samples][:_MOST_BARS]
-    if not rows:
+    every = [row for row in results.rows if row.breakdown and row.breakdown.samples]
+    if not (rows := every[:_MOST_BARS]):
         return
     shares = [_shares(row) for row in rows]
     names = [name for name, _ in sum(shares, Counter()).most_common(_MOST_FUNCTIONS)]
@@ -158,6 +158,7 @@ def draw_profile(results: Results, drawing: Drawing) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y", visible=False)
     drawing.legend(names, [canvas.key("others", "s", color="#cccccc")])
+    drawing.mention_selection(len(rows), len(every), "profiled points: the first ones of the sweep")
 
 
 def _shares(row: Row) -> Counter[str]:

@@ -10,6 +10,7 @@ from matplotlib.cbook import boxplot_stats
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from rooflab.analysis.best import representatives
 from rooflab.analysis.portability import main_problems
 from rooflab.analysis.projection import Projection
 from rooflab.analysis.results import Results
@@ -17,7 +18,7 @@ from rooflab.core.errors import shorten
 from rooflab.core.units import show_seconds
 from rooflab.report import canvas
 from rooflab.report.canvas import Drawing
-from rooflab.report.series import CHOSEN, representatives
+from rooflab.report.series import CHOSEN
 from rooflab.report.wording import problem_namer
 
 _MOST_LANES, _ONE_COLUMN = 40, 16

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
@@ -22,7 +23,8 @@ from rooflab.report.wording import counted, percent
 
 _MOST_PANELS, _MOST_DOTS, _MOST_LABELS, _MOST_PATHS = 6, 60, 14, 8
 _LEAST_LABELLED = 0.01
-_FEWER: dict[str, Any] = {"color": "#7b3294", "linestyle": "-.", "linewidth": 1}
+_size = attrgetter("size")
+_FEWER = ceilings.DECLARED
 _WHOLE: dict[str, Any] = {"marker": "*", "markersize": 11, "color": canvas.INK, "zorder": 5}
 
 
@@ -110,13 +112,6 @@ def _whole(row: Row) -> canvas.Mark | None:
         return None
     name = f"The whole program\n{show_rate(rate, 'FLOP/s')}"
     return row.intensity, rate / 1e9, name
-
-
-def _size(row: Row) -> tuple[float, ...]:
-    numbers = [n for n in row.point.parameters.values() if isinstance(n, int | float)]
-    if row.is_program:
-        return *numbers[:1], row.point.cpus, -row.point.ranks
-    return ((row.work and row.work.flops) or 0,)
 
 
 def _set_up(

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import jinja2
 from markupsafe import Markup
 
+from rooflab.analysis.best import main_series, representatives
 from rooflab.analysis.results import Headline, Results, Row
 from rooflab.analysis.trends import MOST_TRENDS, MachineHistory, Trend
 from rooflab.core.groups import grouped
@@ -21,7 +22,6 @@ from rooflab.core.units import peak_unit, show_bytes, show_rate, show_seconds
 from rooflab.report import program_text, svg, trend_chart, winner_words, wording
 from rooflab.report.flame_graph import flame_boxes
 from rooflab.report.points_table import cells, point_columns
-from rooflab.report.series import representatives, shown_series
 from rooflab.store.counts import OPENMP
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 _SCRIPTS = ("page.js", "figures.js", "filter.js", "tables.js", "flame.js")
 _WORDING = (
     *("percent", "ratio", "figures", "rate_of", "roof_of", "counted", "rightness", "sureness"),
-    *("agreement_of", "scaling_of"),
+    *("agreement_of", "scaling_of", "gain_if_free", "tried_gain"),
     *("unlike", "metric_value", "model_basis", "model_lines", "model_warnings"),
 )
 """The functions of `wording` that templates use as filters."""
@@ -155,7 +155,7 @@ def _template(name: str) -> jinja2.Template:
         script=Markup(script),
         point_columns=point_columns,
         representatives=representatives,
-        shown_series=shown_series,
+        main_series=main_series,
         openmp=OPENMP,
         files=(),
         program=program_text,

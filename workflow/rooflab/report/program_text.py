@@ -18,23 +18,19 @@ _MOST_LINES, _LEAST_LINE = 8, 0.01
 _WORTH_SAYING = 0.02
 _NOT_CODE = (OPENMP, MPI, MPI_START, SYSTEM)
 _FEW_SAMPLES = 200
+_LEAST_COVERAGE = 0.5
 _MUCH_LONGER, _START_SECONDS = 1.25, 0.2
 _LIBRARY = re.compile(r"(.*) \[([^\[\]]+)\](:\w+)?")
 
 
 def sampled_programs(results: Results) -> list[Row]:
     """The first is the one to speak of: the largest problem, on the most CPUs."""
-
-    def size(row: Row) -> tuple[float, ...]:
-        numbers = [n for n in row.point.parameters.values() if isinstance(n, int | float)]
-        return *numbers[:1], row.point.cpus, -row.point.ranks
-
     rows = [
         row
         for row in results.rows
         if row.measured and row.breakdown and (own := row.breakdown.profile) and own.sampling
     ]
-    first = max(rows, key=size, default=None)
+    first = max(rows, key=lambda row: row.size, default=None)
     return sorted(rows, key=lambda row: row is not first)
 
 
@@ -154,6 +150,13 @@ def limits(row: Row) -> list[str]:
             f"The program gave only {counted(samples, 'sample')}, so the shares and "
             "rates are rough. Give the program more work."
         )
+    if (counters := row.breakdown.profile.hardware) and counters.topdown:
+        least = min((n for name, n in counters.coverage.items() if "topdown" in name), default=1)
+        if least < _LEAST_COVERAGE:
+            found.append(
+                f"The CPU's counters were active for only {percent(least)} of the run, so the "
+                "shares of core, memory and branches are extrapolated. Stop other profilers."
+            )
     _, length = run_length(row.breakdown.profile, row.point.cpus)
     sampling = row.breakdown.profile.sampling
     if (

@@ -167,7 +167,7 @@ def _panels(rows: Sequence[Row], name: Callable[[Point], str]) -> Iterator[tuple
 def _path(rows: Sequence[Row], axis: str) -> list[Row]:
     """The longest path on which only `axis`, what follows from it and the tunables change.
 
-    Each step has the best tunables. Of equally long paths, the one with the most work is taken.
+    Each step has the best tunables. Of equally long paths, the one with the largest problem is taken.
     """
     moving = following(rows, axis, given=())
 
@@ -177,7 +177,7 @@ def _path(rows: Sequence[Row], axis: str) -> list[Row]:
 
     steps = best_rows(rows, lambda row: (rest(row), row.point.coordinates[axis])).values()
     paths = grouped(sorted(steps, key=lambda row: row.point.coordinates[axis]), rest).values()
-    path = max(paths, key=lambda p: (len(p), p[-1].work and p[-1].work.flops, p[-1].point.cpus))
+    path = max(paths, key=lambda p: (len(p), p[-1].size))
     kept = {round(n * (len(path) - 1) / (_MOST_STEPS - 1)) for n in range(_MOST_STEPS)}
     return [path[step] for step in sorted(kept)] if len(path) > 1 else []
 

@@ -5,12 +5,13 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from rooflab.analysis.best import main_series
 from rooflab.analysis.results import Results, Row
 from rooflab.analysis.scaling import ScalingPoint, ScalingSeries
 from rooflab.core.groups import grouped
 from rooflab.report import canvas
 from rooflab.report.canvas import Drawing
-from rooflab.report.series import CHOSEN, MOST_PANELS, numbered, shown_series
+from rooflab.report.series import CHOSEN, MOST_PANELS, numbered
 from rooflab.report.wording import caption, percent, ratio
 
 _IDEAL: dict[str, Any] = {"color": canvas.INK, "linestyle": "--", "linewidth": 1}
@@ -22,7 +23,7 @@ _LINEAR_UP_TO = 8
 
 def draw_scaling(results: Results, drawing: Drawing) -> None:
     """Series that have the same ideal share a pair of panels."""
-    if not (drawn := shown_series(results)):
+    if not (drawn := main_series(results.scaling, results.row)):
         return
     names = numbered({each.name: results.row(each.points[0]) for each in drawn}, results.rows)
     pairs = grouped(drawn, _title)

@@ -4,19 +4,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from rooflab.analysis.best import best_at_largest
-from rooflab.analysis.results import Results, Row
-from rooflab.analysis.scaling import ScalingSeries
+from rooflab.analysis.results import Row
 from rooflab.core.groups import grouped
 from rooflab.core.point import namer, varying_axes
 from rooflab.core.regions import follows, numeric_axes
 from rooflab.report.wording import counted
 
 MOST_PANELS = 12
-MOST_LANES = 16
 CHOSEN = "the best of each variant at its largest problem"
 """How `representatives` chooses, in the words of a figure."""
-COLOURS = 8
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
+"""Okabe and Ito's colours, which colour-blind people can tell apart, with olive for the yellow."""
+COLOURS = len(PALETTE)
 """Series whose numbers differ by a multiple of this have the same colour."""
 _BARE = ("machine", "precision", "kernel")
 
@@ -39,21 +38,6 @@ class Arrangement:
     @property
     def titles(self) -> list[str]:
         return [panel.title for panel in self.panels]
-
-
-def representatives(rows: Sequence[Row]) -> list[Row]:
-    """All rows if they are few, and otherwise each variant's best at its largest problem."""
-    if len(rows) <= MOST_LANES:
-        return list(rows)
-    chosen = best_at_largest(rows, lambda r: (r.point.kernel, r.point.variant, r.point.precision))
-    return chosen[: 2 * MOST_LANES]
-
-
-def shown_series(results: Results) -> list[ScalingSeries]:
-    """All scaling series if they are few, and otherwise those that end in a representative."""
-    ends = [results.row(series.points[-1]) for series in results.scaling]
-    shown = {row.point for row in representatives(ends)}
-    return [series for series in results.scaling if series.points[-1] in shown]
 
 
 def size_axis(rows: Sequence[Row]) -> str | None:

@@ -58,6 +58,7 @@ def draw_shares(results: Results, drawing: Drawing) -> None:
     axes.spines["bottom"].set_bounds(0, 1)
     axes.grid(axis="y", visible=False)
     drawing.legend(CATEGORIES, keys, marker="s")
+    drawing.mention_selection(len(kept), len(rows), "points: the slowest of those with a diagnosis")
 
 
 def _bars(row: Row) -> list[_Bar]:

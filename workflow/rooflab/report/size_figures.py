@@ -15,7 +15,6 @@ from rooflab.core.units import show_bytes, show_seconds
 from rooflab.report import canvas
 from rooflab.report.canvas import Drawing
 from rooflab.report.series import (
-    MOST_LANES,
     arrange,
     colour_numbers,
     following,
@@ -28,7 +27,7 @@ from rooflab.report.wording import RATE_UNITS, caption
 
 _WORKING_SET = "Working set"
 _ERROR = "Norm-wise error against fp64"
-_MOST_OWN_TICKS = 8
+_MOST_OWN_TICKS, _MOST_BARS = 8, 32
 _FRONT: dict[str, Any] = {"color": canvas.FAINT, "linewidth": 1.2, "drawstyle": "steps-post"}
 _FILLS = dict(zip(PRECISIONS, ("full", "none", "left", "bottom"), strict=True))
 
@@ -150,7 +149,7 @@ def draw_time(results: Results, drawing: Drawing) -> None:
 
 def _draw_speed(results: Results, drawing: Drawing, rows: list[Row], speed: _Speed) -> None:
     size = _SizeAxis(rows)
-    if size.axis is None and len(rows) <= 2 * MOST_LANES:
+    if size.axis is None and len(rows) <= _MOST_BARS:
         _draw_bars(drawing, rows, speed, colour_numbers(results.rows))
         return
     panel_axes = [a for a in (*setting_axes(rows), *text_parameters(rows)) if a != size.axis]

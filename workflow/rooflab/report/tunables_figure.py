@@ -72,11 +72,7 @@ def _maps(rows: list[Row], varying: Sequence[str]) -> list[_Map]:
     title = namer(points, [axis for axis in varying if axis not in free])
     panels = grouped(rows, lambda row: title(row.point))
     timed = [_Map(x, y, name, own) for name, own in panels.items() if any(map(_speed, own))]
-    return sorted(timed, key=_weight, reverse=True)
-
-
-def _weight(each: _Map) -> tuple[float, float, int]:
-    return max((r.work.flops or 0, r.work.bytes or 0, r.point.cpus) for r in each.rows if r.work)
+    return sorted(timed, key=lambda each: max(row.size for row in each.rows), reverse=True)
 
 
 def _speed(row: Row) -> float:

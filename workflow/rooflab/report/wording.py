@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from rooflab.analysis.forecasts import FittedModel, ModelSet
+from rooflab.analysis.profile import Hotspot
 from rooflab.analysis.results import Headline, Row
 from rooflab.analysis.scaling import ScalingSeries
 from rooflab.core.errors import shorten
@@ -14,6 +15,7 @@ from rooflab.core.units import show_bytes, show_rate, show_seconds
 from rooflab.engine.comparison import Comparison
 from rooflab.spec.modeling import TIME
 from rooflab.store.checks import AGREES, AGREES_WITH_ITSELF
+from rooflab.store.symptoms import TriedStep
 
 Problem = tuple[tuple[str, str], ...]
 
@@ -146,6 +148,18 @@ def ratio(estimate: Estimate) -> str:
     if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
         return f"{figures(estimate.value)}×"
     return f"{figures(estimate.value)}× ({figures(estimate.low)}–{figures(estimate.high)})"
+
+
+def tried_gain(step: TriedStep) -> str:
+    return ratio(Estimate(step.gain, step.low, step.high)) if step.gain else ""
+
+
+def gain_if_free(part: Hotspot) -> str:
+    """A share near 100% leaves few samples for the rest, so the gain is then very uncertain."""
+    if not (part.gain_if_free and (share := part.share)):
+        return ""
+    low, high = 1 / (1 - (share.low or 0)), 1 - (share.high or 1)
+    return ratio(Estimate(part.gain_if_free, low, 1 / high)) if high else f"over {figures(low)}×"
 
 
 def scaling_of(series: ScalingSeries) -> str:

@@ -12,7 +12,8 @@ const { amount, rowFilter } = (() => {
       UNITS.set((prefix + base).toLowerCase(), [base, factor]);
     }
   }
-  const NUMBER = /^[≈<>≤≥±\s]*([-+]?(?:\d{1,3}(?:,\d{3})+|\d*\.?\d+)(?:e[-+]?\d+)?)(?![\d.])/i;
+  const NUMBER = /^[≈<>≤≥±\s]*([-+]?\d*\.?\d+(?:e[-+]?\d+)?)(?![\d.])/i;
+  const MULTIPLE = /^(?:[kKMG]|[KMG]i)(?=$|[\s,;])/;
   const SIGNS = { "<": (d) => d < 0, "<=": (d) => d <= 0, "≤": (d) => d <= 0, ">": (d) => d > 0,
     ">=": (d) => d >= 0, "≥": (d) => d >= 0, "=": (d) => d === 0, "==": (d) => d === 0,
     "!=": (d) => d !== 0, "≠": (d) => d !== 0 };
@@ -22,21 +23,36 @@ const { amount, rowFilter } = (() => {
   const quantity = (text) => {
     const [whole, digits] = NUMBER.exec(text) ?? [];
     if (!whole) return null;
-    const [number, rest] = [Number(digits.replaceAll(",", "")), text.slice(whole.length)];
+    const [number, rest] = [Number(digits), text.slice(whole.length)];
     const [spelled, name] = /^\s*([^\s,;()]*)/.exec(rest);
     const [unit, factor] = UNITS.get(name.toLowerCase()) ?? [];
     if (factor) return { value: number * factor, unit, rest: rest.slice(spelled.length) };
+    const [multiple] = MULTIPLE.exec(rest) ?? [];
+    if (multiple) return { value: number * PREFIXES[multiple], unit: "", rest: rest.slice(multiple.length) };
     return /^($|[\s,;])/.test(rest) ? { value: number, unit: "", rest } : null;
   };
 
+  // A comma in a typed number separates thousands if the column has only whole numbers, and is
+  // a decimal mark otherwise. Where it could be either, or a list, the filter is refused.
+  const withoutCommas = (text, cells) =>
+    text.replace(/^[-+]?\d+(?:,\d+)+/, (digits) => {
+      const isGrouped = /^[-+]?[1-9]\d{0,2}(,\d{3})+$/.test(digits);
+      const isWhole = cells.every((cell) => /^-?\d+$/.test(cell));
+      if (isWhole && isGrouped) return digits.replaceAll(",", "");
+      if (!isWhole && !isGrouped && digits.split(",").length === 2) return digits.replace(",", ".");
+      throw new Error(`write one number without a comma in place of "${digits}"`);
+    });
+
   const folded = (text) => text.trim().toLowerCase().replace(/[\s_]+/g, " ");
+
+  const bare = (name) => folded(name).replace(/[ -]/g, "");
 
   const startsWithWord = (text, word) =>
     word !== "" && text.toLowerCase().startsWith(word.toLowerCase()) && /^($|[\s,;])/.test(text.slice(word.length));
 
   // A name is a heading, or an axis inside a point's name, such as the C of "conv C=1 K=3".
   const field = (name, headings, rows) => {
-    for (const same of [(text) => text === name, (text) => folded(text) === folded(name)]) {
+    for (const same of [(text) => text === name, (text) => bare(text) === bare(name)]) {
       const column = headings.findIndex(same);
       if (column >= 0) return { read: (cells) => cells[column] ?? "", heading: headings[column] };
       const read = (cells) => {
@@ -56,9 +72,10 @@ const { amount, rowFilter } = (() => {
     if (!holds) throw new Error(`"${sign}" is not one of =, !=, <, <=, > and >=`);
     const cells = [...new Set(rows.map(read))].filter(Boolean);
     const isEquality = holds(-1) === holds(1);
-    const asked = quantity(text);
     const example = cells.find(quantity);
     const spelled = cells.filter((cell) => startsWithWord(text, cell)).sort((a, b) => b.length - a.length)[0];
+    const isList = isEquality && spelled?.includes(",");
+    const asked = isList ? null : quantity(example ? withoutCommas(text, cells) : text);
     if (isEquality && !(asked && example && (!spelled || quantity(spelled)?.rest === ""))) {
       const [whole, quoted, word] = /^"([^"]*)"|^([^\s,;]+)/.exec(text) ?? [];
       if (!whole) throw new Error(`a value must follow "${heading}${sign}"`);
@@ -87,7 +104,7 @@ const { amount, rowFilter } = (() => {
     for (let text = typed; (text = text.replace(/^([\s,;]|&&?|and(?=\s))+/i, "")); ) {
       // A heading may have spaces, so all the text before the next sign is tried as a name first.
       const [before, word] = [/^[^<>=!≤≥≠]*/.exec(text)[0], /^[^\s,;<>=!≤≥≠]*/.exec(text)[0]];
-      const name = before !== text && headings.some((each) => folded(each) === folded(before)) ? before : word;
+      const name = before !== text && headings.some((each) => bare(each) === bare(before)) ? before : word;
       const [spelled, sign] = SIGN.exec(text.slice(name.length)) ?? [];
       if (sign) {
         if (!name.trim()) throw new Error(`a column's name must come before "${sign}"`);
