@@ -28,7 +28,7 @@ def test_a_stream_at_half_its_roof_keeps_that_share():
 
 
 def test_a_few_threads_are_not_promised_a_sockets_bandwidth():
-    assert "a few cores cannot" in " ".join(projected(EPYC).notes)
+    assert "A few cores cannot" in " ".join(projected(EPYC).notes)
     assert projected(EPYC, threads=64).notes == ()
 
 
@@ -42,7 +42,7 @@ def test_a_cpu_keeps_the_thread_count():
 @pytest.mark.parametrize(
     ("given", "has_bound", "said"),
     [
-        ({"declared": None}, True, "no roof where it ran"),
+        ({"declared": None}, True, "no roof on the machine where it ran"),
         ({"work": DENSE, "threads": 1}, True, "ran above its own roof"),
         ({"precision": "int8"}, False, "declares no int8 peak"),
         ({"work": Work(1, None, 1e12, 1e12, 1, 0, 0)}, False, "does not fit"),

@@ -98,11 +98,11 @@ def examined(tmp_path_factory):
     """Counted and profiled points with long names, on a probed machine."""
     axes = {f"a_long_parameter_{i}": 10**6 for i in range(5)}
     outcomes = [
-        outcome(variant, near(n), baseline=0, parameters={k: v + n for k, v in axes.items()})
+        outcome(variant, near(10 * n), baseline=0, parameters={k: v + n for k, v in axes.items()})
         for variant in ("a_variant_with_a_long_name", "another")
         for n in (1, 2)
     ]
-    counts = Counts(0, Tally({"fp64": 2e9}, instructions=4e9, traffic={"L1": 24e9}), Origin("counted"))  # fmt: skip
+    counts = Counts(0, Tally({"fp64": 2e9}, instructions=9e10, traffic={"L1": 24e9}), Origin("counted"))  # fmt: skip
     more = {"counts": counts, "profile": Profile(0, {"hot": 1530, "rest": 10})}
     more["tried"] = (TriedStep("optimize", "Compile it with -O3", 1.5, 1.4, 1.6),)
     run = run_of(*(replace(each, **more) for each in outcomes), probe=probe())

@@ -1,4 +1,4 @@
-"""Holds a diagnosis to the experiments: the steps that were tried, and the point's rivals."""
+"""Corrects a diagnosis by the steps that were tried, and by the faster variants of its problem."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,11 +17,11 @@ _CLEAR_GAIN = 1.2
 _MOST_DIFFERENCES = 3
 _NEARLY_AS_GOOD = 0.9
 _CHANGE_ANSWERS = ("fast_math", "restrict_fast_math", "flush")
-_AFTER_A_VAIN_TRY = {
+_AFTER_NO_GAIN = {
     ("too_small", "one_thread"): ("too_small", "Give each call more work."),
     ("aliasing", "restrict"): (
         "not_vectorized",
-        "Put '#pragma omp simd' before the loop, or read the compiler's next reason.",
+        "Put '#pragma omp simd' before the loop, or read the compiler's remaining remarks.",
     ),
     ("load_imbalance", "schedule"): (
         "load_imbalance",
@@ -62,7 +62,7 @@ def with_trials(
     if not gained:
         names = {each.name for each in tried}
         for each in tried:  # A step that could not be timed has refuted nothing.
-            if each.gain and (instead := _AFTER_A_VAIN_TRY.get((found.word, each.name))):
+            if each.gain and (instead := _AFTER_NO_GAIN.get((found.word, each.name))):
                 found = replace(found, word=instead[0], step=instead[1])
         hints = (_UNTRIED.get(name, "") for name in found.remedies if name not in names)
         return replace(found, step=" ".join([found.step, *filter(None, hints)]))

@@ -37,18 +37,18 @@ class Cause:
 
 
 def measured_causes(usage: Usage, threads: int) -> Iterator[Cause]:
-    """Those that were measured directly, and need no model and no roof."""
+    """The causes that were measured directly, and need no model and no roof."""
     finding = f"{usage.system:.0%} of the time is spent in the operating system"
     if usage.page_faults >= 16:
         yield Cause(
             "system_time",
             usage.system,
             f"{finding}, with {usage.page_faults:,.0f} page faults.",
-            "Allocate memory once and use it again. Each fresh page costs a fault.",
+            "Allocate memory once and use it again. Each new page causes a page fault.",
             ("allocator",),
         )
     else:
-        step = "Make fewer system calls, and give each more to do, as a buffer does for output."
+        step = "Make fewer and larger system calls, for example by buffering the output."
         yield Cause("system_time", usage.system, f"{finding}.", step)
     if threads == 1:
         yield Cause(
@@ -63,7 +63,7 @@ def measured_causes(usage: Usage, threads: int) -> Iterator[Cause]:
             usage.waiting,
             f"The threads wait for {usage.waiting:.0%} of their time, since some have more work "
             "than others.",
-            "Deal the work out in smaller pieces, so that each thread gets an equal part.",
+            "Split the work into smaller pieces, so that each thread gets an equal part.",
             ("schedule",),
         )
     else:
@@ -166,7 +166,7 @@ def _core_cause(case: Evidence, loop: HotLoop) -> Cause:
         )
     is_scalar = demand.scalar_flops > 0.7 * demand.flops >= 0.035 * demand.instructions
     is_chained = model.seconds > 1.25 * model.without(CHAIN)
-    # A chain that only the size of the core's window makes does not pass between iterations.
+    # Short scalar loops each have a chain of their own, which is not carried between iterations.
     if is_chained and not (is_scalar and demand.chain_breaks > _BREAKS * demand.instructions):
         return _chain(case, loop, is_scalar)
     has_integer_loop = not (demand.flops or demand.vector_bytes) and _remark(case, loop)
@@ -202,7 +202,7 @@ def _chain(case: Evidence, loop: HotLoop, is_scalar: bool) -> Cause:
             "Swap the loops, so that the innermost one has stride 1 and its iterations do not "
             "depend on each other."
         )
-    # A sum that is stored in every iteration may be one that the compiler dare not keep.
+    # A sum that is stored in every iteration may be kept out of a register by aliasing.
     in_place = demand.stores - 8 * demand.written_lines
     is_stored = max(demand.chain_reloads, in_place) > 0.03 * demand.instructions
     return Cause(
@@ -379,7 +379,7 @@ def excess_of(case: Evidence) -> tuple[float, str]:
         what = f"{level} serves"
     else:
         moved = LINE * (case.demand.lines + case.demand.written_lines) * case.is_anchored
-        what = "Its loops pass over about"
+        what = "Its loops read and write about"
     ratio = moved / (work.bytes + work.written)
     return ratio, f"{what} {show_bytes(moved)}, which is {ratio:,.1f} times the compulsory traffic."
 

@@ -33,18 +33,19 @@ _RAISE_QUOTA = (
 REMEDIES = {
     "one_repetition": "Ask for more repetitions, or leave their number to rooflab.",
     "noise": "Close other programs, fix the CPU's frequency, or raise measure.budget.",
-    "drift": "The machine or the kernel changed speed during the run. Verdicts still hold, since "
-    "compared points take turns. For a better time, run again with --config fresh=true.",
+    "drift": "The machine or the kernel changed speed during the run. The verdicts are still "
+    "valid, because compared points take turns. For a more reliable time, run again with "
+    "--config fresh=true.",
     "clock": "Much of this time may be the cost of the clock or of the call itself. Give each call "
     "more work.",
-    "new_inputs": "The time given is that on new inputs. The kernel may keep its last answer or "
-    "converge in place, or the CPU may learn its branches.",
-    "first_call": "The time given is that of a first call on the inputs. The kernel may keep its "
-    "answer or work in place on its own copy. If it only prepares something, call it once "
-    "in its 'setup'.",
-    "oversubscribed": "The threads had to wait for each other's CPUs. Use at most 'cores' threads.",
+    "new_inputs": "The reported time was measured on new inputs. On repeated inputs, the kernel "
+    "may reuse its last answer or converge in place, or the CPU may learn its branches.",
+    "first_call": "The reported time is that of the first call on the inputs. The kernel may "
+    "reuse its answer or work in place on its own copy. If it only prepares something, call it "
+    "once in its 'setup'.",
+    "oversubscribed": "The threads had to share CPUs. Use at most 'cores' threads.",
     "throttled": f"This is not the machine's own speed. {_RAISE_QUOTA}",
-    "idle_threads": "The point is judged by the roof of all the threads that it asked for. Build "
+    "idle_threads": "The point is compared with the roof for all of its threads. Build "
     "it with -fopenmp, or sweep 'threads' for threaded variants only.",
     "less_stable": "The answer is right, but it loses more digits than the problem requires. "
     "Compare its error as well as its time with the other variants.",
@@ -56,13 +57,13 @@ REMEDIES = {
     "meant to count only the useful work.",
     "separate_runs": "The interval is wider, to allow for a change in the machine's speed. For a "
     "narrower one, time both in a plain sweep.",
-    "in_turn": f"Between points that do not take turns, a machine may drift by {DRIFT:.0%}. "
-    "Run them again in the other order, and import both files.",
+    "in_turn": f"A machine's speed can change by {DRIFT:.0%} between two separate timings. "
+    "Run both again in the other order, and import both files.",
 }
 _IMPORTED_REMEDIES = REMEDIES | {
     "one_repetition": "Import several runs. If a column numbers them, name it 'repetition'.",
     "noise": "Import more repetitions, or measure again on a quieter machine.",
-    "drift": "Unless the rows were sorted, the machine changed speed. Measure again.",
+    "drift": "The machine changed speed, unless the file was sorted by time. Measure again.",
     "above_roof": "Check 'flops', 'bytes', 'threads', 'precision' and the declared machine. "
     "Without 'working_set_bytes', the data is taken to lie in main memory.",
     "unknown_level": "Declare that level's bandwidth.",
@@ -159,7 +160,7 @@ def _of_order(baseline: Timing, timing: Timing) -> Iterator[Caution]:
     if compare(Timed(baseline.times, "other"), own).verdict not in DIFFERENT and (
         compare(Timed(baseline.times), own).verdict in DIFFERENT
     ):
-        yield Caution("in_turn", "it was timed before or after its baseline, and differs little")
+        yield Caution("in_turn", "it differs little from its baseline, and was timed separately")
 
 
 def _of_clock(timing: Timing, time: Estimate) -> Iterator[Caution]:

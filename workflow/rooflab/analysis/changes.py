@@ -59,7 +59,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Diff:
-    """Of one experiment. A commit of None is the working tree."""
+    """The changes in one experiment. A commit of None is the working tree."""
 
     experiment: str
     repository: str
@@ -79,14 +79,14 @@ class Diff:
 
     @property
     def obstacle(self) -> str | None:
-        """Why its verdicts would say nothing of the two revisions, if so."""
+        """Why the verdicts would say nothing about the two revisions, or None if they do."""
         if self.leak:
             return self.leak
         revised = [change.old if self.old else change.new for change in self.changes]
         if all(UNAFFECTED in outcome.message for outcome in revised):
             return (
                 f"no point uses a file of the repository {self.repository}. If its code is in "
-                "another, name that in the experiment, with 'git: {repository: FOLDER}'."
+                "another repository, name that in the experiment with 'git: {repository: FOLDER}'."
             )
         return None
 

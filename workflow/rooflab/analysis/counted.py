@@ -76,7 +76,7 @@ def mix_of(tally: Tally) -> Mix:
     flops, widths = tally.total_flops, tally.widths
 
     def of_precision(name: str) -> float | None:
-        """An instruction count sees every precision; a hardware counter only those asked for."""
+        """Counting instructions finds every precision. A hardware counter finds only its own."""
         is_whole = tally.flops is not None and tally.instructions is not None
         return (tally.flops or {}).get(name, 0 if is_whole else None)
 
@@ -114,7 +114,7 @@ def of_whole_program(counts: Counts, timing: Timing) -> Counts:
         return replace(counts, total=Tally())
     if counts.operations and any(s.seconds != s.wall_seconds for s in timing.samples):
         note = (
-            "The counts are of the whole process, and the time that it prints may be of a part. "
+            "The counts cover the whole process, but the time that it prints may not. "
             "So only its functions and loops have counted rates."
         )
         return replace(counts, total=Tally(), notes=(*counts.notes, note))

@@ -22,7 +22,7 @@ from rooflab.store.symptoms import SourceLine, Symptoms, TriedStep
 _MARGIN = 1.1
 """A promised gain is raised by this factor, because the roof and the point are both noisy."""
 _LEAST_SHARE = 0.25
-"""A smaller cause is no flaw."""
+"""A cause with a smaller share of the time is not reported as the flaw."""
 _LEAST_EXPLAINED = 0.4
 _POOR_EFFICIENCY = 0.67
 _CALL_SECONDS, _LONE_FORK_SECONDS, _FORK_SECONDS = 100e-9, 1e-6, 8e-6
@@ -81,7 +81,7 @@ def diagnose_part(
         return None, diagnose_usage(usage, threads, uncounted if roof else NO_ROOF)
     moved = next((n for name in ("DRAM", "L1") if (n := tally.traffic.get(name)) is not None), None)
     work = Work(tally.total_flops, tally.integer_ops, moved, None, 0, 0, 0)
-    if "DRAM" not in tally.traffic:  # Nothing tells where its data are, so L1's roof judges.
+    if "DRAM" not in tally.traffic:  # Nothing tells where its data are, so it gets L1's roof.
         work = replace(work, working_set=1)
     if not (plain := judge(roof, work, seconds, (main_precision(tally) or "fp64",))):
         return None, diagnose_usage(usage, threads)
@@ -128,7 +128,7 @@ def diagnose(case: Evidence) -> Diagnosis:
 
 
 def _under_the_peak(case: Evidence) -> Evidence:
-    """A slower level than the one with the data is no limit, so only the core's peak judges."""
+    """A slower level than the one with the data is no limit, so only the core's peak is used."""
     position = case.compulsory
     share = (case.work.flops or 0) / case.seconds / case.roof.peaks.get(position.peak or "", inf)
     position = replace(position, bound="compute", fraction=max(share, 1e-3), pattern_fraction=None)
@@ -160,7 +160,7 @@ def _by_cause(case: Evidence) -> Diagnosis:
 
 
 def largest_cause(found: Iterable[Cause]) -> Cause | None:
-    """None if no cause is large. Other measured causes of some size are told beside it."""
+    """None if no cause is large. Other measured causes of some size are added to its finding."""
     found = list(found)
     large = (cause for cause in found if cause.share >= _LEAST_SHARE)
     cause = max(large, key=lambda cause: cause.share * _WEIGHTS.get(cause.word, 1), default=None)
@@ -218,7 +218,7 @@ def _too_small(case: Evidence) -> Diagnosis | None:
     if seconds > _CALL_SECONDS and (threads > 1 or OPENMP in functions):
         overhead = _FORK_SECONDS if threads > 1 else _LONE_FORK_SECONDS
         cause = "which is about the cost of starting and joining threads"
-        step = "Use no threads below some size"
+        step = "Run small sizes on one thread"
     elif threads == 1 and (instructions or 0) > _CALL_INSTRUCTIONS:
         return None
     if not case.is_call or seconds > overhead or case.compulsory.fraction >= NEAR_ROOF:
@@ -255,7 +255,9 @@ def at_roof(case: Evidence) -> Diagnosis:
         return Diagnosis("at_roof", finding, f"{step}do several steps on one block at a time.")
     finding = f"It reaches {actual.fraction:.0%} of the bandwidth of {level}."
     if actual.fraction < NEAR_ROOF and of_pattern > ABOVE_ROOF:
-        finding = "It moves its data faster than the probe did with a like mix of reads and writes."
+        finding = (
+            "It moves its data faster than the probe did with a similar mix of reads and writes."
+        )
     elif actual.fraction < NEAR_ROOF and of_pattern >= NEAR_PATTERN:
         finding = (
             f"It reaches {of_pattern:.0%} of the bandwidth that {level} has for its mix of reads "
@@ -272,11 +274,13 @@ def at_roof(case: Evidence) -> Diagnosis:
 def _unknown(case: Evidence) -> Diagnosis:
     if case.loops:
         step = (
-            "Look at its source lines." if case.is_part else "Set 'profile: true' to see its lines."
+            "Look at its source lines."
+            if case.is_part
+            else "Set 'profile: true' to see which source lines take the time."
         )
         if case.threads > 1 and case.efficiency is None:
             step = f"Sweep 'threads' from 1 to see how it scales. {step}"
-        return Diagnosis("unknown", "No flaw that rooflab can see accounts for its time.", step)
+        return Diagnosis("unknown", "No cause was found that explains its time.", step)
     notes = case.counted.all_notes if case.counted else ""
     return Diagnosis(
         "unknown",

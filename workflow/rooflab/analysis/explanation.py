@@ -1,4 +1,4 @@
-"""Why one point takes another time than a second: what differs between their counts."""
+"""Explains why two points take different times, by what differs between their counts."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -31,7 +31,7 @@ def explain(before: Counts, after: Counts) -> tuple[str, ...]:
         found = (*_operations(old, new), *_traffic(old, new))
         return found or (" ".join(("The instructions were not counted.", *lacking.notes[:1])),)
     if _basis(before) != _basis(after):
-        return ("The two were counted by different methods, so their counts do not compare.",)
+        return ("The two were counted by different methods, so their counts cannot be compared.",)
     found = (*_operations(old, new), *_traffic(old, new), *_parts(before, after))
     return found or (NOTHING,)
 

@@ -25,9 +25,9 @@ def diagnose_gpu(row: Row, case: Evidence | None) -> Diagnosis:
         return Diagnosis(
             "too_small",
             f"A call takes {show_seconds(seconds)}, which is about the cost of a launch.",
-            "Fuse it with its neighbours, launch them as a CUDA graph, or give it more work.",
+            "Fuse it with adjacent kernels, launch them as a CUDA graph, or give it more work.",
         )
-    # Wasted sectors can fill a level's bandwidth, so a roof by counted bytes clears no kernel.
+    # Wasted sectors can fill a level's bandwidth, so this goes by the compulsory bytes.
     if case and is_near and (case.is_call or case.compulsory.bound == "compute"):
         return at_roof(case)
     warps = (row.counted and row.counted.counts.warps) or WarpActivity()
@@ -55,7 +55,9 @@ def diagnose_gpu(row: Row, case: Evidence | None) -> Diagnosis:
             "unknown", finding, "Look at the reasons for its stalls in Nsight Compute."
         )
     step = (
-        "Set 'count: true'." if case.is_call else "Add a file from: ncu --csv --page raw --set full"
+        "Set 'count: true'."
+        if case.is_call
+        else "Also import the output of 'ncu --csv --page raw --set full'."
     )
     return Diagnosis("unknown", "Its occupancy, coalescing and divergence are not known.", step)
 
@@ -89,10 +91,10 @@ def _low_occupancy(row: Row, warps: WarpActivity) -> Diagnosis | None:
     share = warps.occupancy or (allowed and allowed.share)
     if not share or share >= _LOW_OCCUPANCY:
         return None
-    finding = f"Its SMs hold {share:.0%} of the warps that they could, which may not hide latency."
+    finding = f"Its occupancy is {share:.0%}, which may be too few warps to hide latency."
     step = "Launch more blocks, or use fewer registers and less shared memory in each."
     if allowed and allowed.share < _LOW_OCCUPANCY:
-        finding += f" Its occupancy is limited by {' and '.join(allowed.limiters)}."
+        finding += f" The occupancy is limited by {' and '.join(allowed.limiters)}."
         step = "Use fewer registers or less shared memory in a block, or choose another block size."
     elif allowed:
         step = "Launch more blocks, and give them equal work. Its resources would allow more warps."

@@ -2,7 +2,7 @@
 
 Samples are time of single threads, and counts are summed over threads and ranks. A rate needs wall
 time, so a part's time is that of its busiest thread, and its roof is that of the threads that ran
-it. A serial loop in a threaded program is thus judged by the roof of one thread.
+it. A serial loop in a threaded program thus gets the roof of one thread.
 """
 
 import math
@@ -210,7 +210,7 @@ class _Judge:
             if Path(remark.file).name == Path(where.file).name
             and where.line <= remark.line <= max(where.line, where.last_line)
         )
-        if not (flops or tally.traffic.get("DRAM")):  # Only the caches' bandwidths can judge it.
+        if not (flops or tally.traffic.get("DRAM")):  # Only the caches' bandwidths give it a roof.
             tally = replace(tally, traffic={k: n for k, n in tally.traffic.items() if k != "DRAM"})
         position, diagnosis = diagnose_part(time.value, tally, roof, spread.threads, usage, remarks)
         if not position:  # System time or imbalance may explain it even without a roof.
@@ -238,7 +238,7 @@ class _Judge:
             return tally.missing
         if not (tally and tally.flops is not None and tally.traffic):
             if is_python(self._profile, part.name):
-                return "A Python function has no counts of its own. The native code under it has."
+                return "Python functions are not counted. The native code that they call is."
             return " ".join(self._counts.notes) or "It did not run in the run that was counted."
         if not self._total:
             return "It was not sampled, so it has no time."
@@ -306,7 +306,7 @@ def _minus(whole: Mapping[Any, Any], parts: Sequence[Mapping[Any, Any]]) -> dict
 
 
 def _usage(row: Row) -> Usage:
-    """Of a whole program. The shares are of its wall time multiplied by its CPUs."""
+    """The usage of a whole program. The shares are of its wall time multiplied by its CPUs."""
     profile, measured = row.breakdown and row.breakdown.profile, row.measured
     if not (profile and profile.sampling and measured):
         return Usage()

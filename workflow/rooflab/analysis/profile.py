@@ -37,7 +37,7 @@ class Hotspot:
     """Its wall time in one run or call, which is the time of its busiest thread."""
     wall_share: float | None = None
     threads: int | None = None
-    """How many threads, of all ranks, run it together. Their roof judges it."""
+    """How many threads, of all ranks, run it together. It gets the roof for that many."""
     imbalance: float | None = None
     flop_rate: Estimate | None = None
     position: RoofPosition | None = None

@@ -17,7 +17,7 @@ from rooflab.core.groups import grouped
 _SUPPORT_LIBRARY = re.compile(r"lib(m|c|stdc\+\+|c\+\+|gfortran)[.-]")
 _LEAST_COVERED = 0.6
 _OF_THE_WHOLE = ("unknown", "system_time", "load_imbalance", "poor_scaling")
-"""These causes are measured for the whole program, or are none."""
+"""These words name no cause, or one that is measured for the whole program."""
 
 
 def is_support_library(module: str) -> bool:

@@ -11,8 +11,8 @@ from rooflab.spec.layout import Work
 from rooflab.spec.objects import Hardware
 
 _WHOLE_BANDWIDTH = (
-    "These threads are given the DRAM bandwidth of the whole machine, which a few cores cannot "
-    "draw. Expect less."
+    "The bound uses the DRAM bandwidth of the whole machine. A few cores cannot reach that, so "
+    "expect a longer time."
 )
 
 
@@ -137,7 +137,7 @@ def _doubt(seconds: float | None, here: RoofPosition | None) -> str | None:
     if seconds is None:
         return "the point has no time"
     if here is None:
-        return "the point has no roof where it ran"
+        return "the point has no roof on the machine where it ran"
     if here.lacks_bandwidth:
-        return f"the bandwidth of {here.holder}, where the data lay, is not known"
+        return f"the bandwidth of {here.holder}, which held the data, is not known"
     return "the point ran above its own roof" if here.fraction > ABOVE_ROOF else None

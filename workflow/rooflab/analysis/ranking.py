@@ -1,4 +1,4 @@
-"""Sets the timed points of a run against each other: places, winners, the Pareto front, means."""
+"""Ranks the timed points of a run, and finds its winners and its Pareto front."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

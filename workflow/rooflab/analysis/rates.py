@@ -1,4 +1,4 @@
-"""Which rate a kernel's speed is told in: FLOP/s, operations or bytes per second."""
+"""Chooses the unit of a kernel's speed: FLOP/s, operations or bytes per second."""
 
 from collections.abc import Sequence
 
@@ -24,5 +24,5 @@ def _kind(rows: Sequence[Row]) -> str:
 
 
 def _is_bound_by_bandwidth(row: Row) -> bool:
-    """It goes by the compulsory bytes, so that a matrix product that misses the cache is not."""
+    """It uses the compulsory bytes, so a matrix product stays in FLOP/s despite cache misses."""
     return bool(row.intensity and row.intensity < _LOW_INTENSITY and not row.is_program)

@@ -212,7 +212,7 @@ class Winner:
     default: Point | None
     default_settings: str
     gain: Comparison | None
-    """Over the default."""
+    """Compares it with the default configuration."""
     flags: str
     tried: int
     is_largest: bool
@@ -232,7 +232,7 @@ class SearchStudy:
     """Its place among the searches of the run."""
     winner: Winner
     effects: tuple[AxisEffect, ...]
-    """Of the axes of the winner's variant, the largest first."""
+    """The effect of each axis of the winner's variant, the largest first."""
 
 
 @dataclass(frozen=True)
@@ -280,7 +280,7 @@ class Results:
     modelled: ModelSet | None
     winners: tuple[Winner, ...] = ()
     searches: tuple[SearchStudy, ...] = ()
-    """Only of the few problems that the page shows."""
+    """It holds only the few problems that the page shows."""
     shifts: tuple[str, ...] = ()
     """Paragraphs on how the limit moves from one variant to the next."""
     revisions: tuple[Trend, ...] = ()

@@ -9,7 +9,7 @@ from rooflab.spec.layout import Work
 ABOVE_ROOF = 1.05
 """Noise cannot explain a share of the roof that is larger than this."""
 INTEGER_PEAK = "int32"
-"""It judges the operations of a kernel that has no FLOPs."""
+"""The peak for the operations of a kernel that has no FLOPs."""
 
 
 @dataclass(frozen=True, slots=True)

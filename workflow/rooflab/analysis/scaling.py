@@ -39,13 +39,13 @@ class ScalingSeries:
     """The series has points with more workers than `last_to_pay`."""
     notes: tuple[str, ...]
     last: ScalingPoint
-    """That of the most workers."""
+    """The point with the most workers."""
 
 
 def study_scaling(
     run: RunRecord, timed: Mapping[Point, Timed], crowded: Collection[Point]
 ) -> tuple[dict[Point, ScalingPoint], tuple[ScalingSeries, ...], list[str]]:
-    """Also what to ask the user. `crowded` holds the points with more workers than CPUs."""
+    """Returns the scaled points, their series, and advice. `crowded` points have too few CPUs."""
     works = {outcome.point: _amount(outcome) for outcome in run.outcomes}
     points = list(works)
     times = [own.time.value if (own := timed.get(point)) else None for point in points]
@@ -133,8 +133,8 @@ class _Study:
         over, base = self.over, self._workers[0]
         if base != 1:
             yield (
-                f"The series starts at {over}={base:g}: speed-up and efficiency are against that "
-                "point, and hide what was lost below it."
+                f"The series starts at {over}={base:g}. Speed-up and efficiency are relative to "
+                "that point, so they leave out any loss up to it."
             )
         if self._mode == "weak" and not self._knows_growth:
             yield f"The work is taken to grow in proportion to {over}."
@@ -143,19 +143,19 @@ class _Study:
         ):
             yield f"The work is not in proportion to {over}, so efficiency compares rates of work."
         if len({own.interleaving for own in self._timed}) > 1:
-            yield f"The points were timed apart, so the intervals allow for {DRIFT:.0%} of drift."
+            yield f"The points were timed separately, so intervals allow for {DRIFT:.0%} of drift."
         if was_run_here and all(p.threads * p.ranks == 1 for p in self.points):
-            yield f"Every point was held to one CPU. If {over} need CPUs, sweep 'threads: {over}'."
+            yield f"Every point ran on one CPU. If {over} need CPUs, sweep 'threads: {over}'."
 
     def _notes_on_fit(self, fit: LawFit | None) -> Iterator[str]:
         if self._fair < len(self._workers):
             yield (
-                f"From {self.over}={self._workers[self._fair]:g} on, workers took turns on "
-                "the CPUs. No law is fitted to those points."
+                f"From {self.over}={self._workers[self._fair]:g} on, the workers had to "
+                "share CPUs. No law is fitted to those points."
             )
         if fit is None:
             yield (
-                f"Too few points to fit a law: it takes {FEWEST_TO_FIT} counts of "
+                f"Too few points to fit a law: it needs {FEWEST_TO_FIT} values of "
                 f"{self.over}, and there {'is' if self._fair == 1 else 'are'} {self._fair}."
             )
         elif fit.is_poor:

@@ -1,4 +1,4 @@
-"""Amdahl's and Gustafson's laws, the Karp-Flatt metric, and where more workers stop paying.
+"""Amdahl's and Gustafson's laws, the Karp-Flatt metric, and where more workers stop helping.
 
 Both laws are one curve, g + (1 - g) / p. In Amdahl's (1967) it is the time on p workers, and g is
 the serial fraction. In Gustafson's (1988) it is the rate of one of the p, and g the parallel one.
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rooflab.core.statistics import Estimate
 
 FEWEST_TO_FIT = 3
-"""A law has two unknowns, so it meets any two points."""
+"""A law has two unknowns, so it fits any two points exactly."""
 WORTH_DOUBLING = 1.1
 
 _POOR_ON_AVERAGE, _POOR_AT_WORST = 0.05, 0.10
@@ -30,7 +30,7 @@ class LawFit:
     serial_fraction: Estimate
     speedups: tuple[float, ...]
     efficiencies: tuple[float, ...]
-    """The law's, at each count of workers, against the rate measured at the first."""
+    """The law's values at each number of workers, relative to the first measured rate."""
     worst_miss: float
     """As a share of the law's value."""
     is_poor: bool
@@ -87,7 +87,7 @@ def fit_law(mode: str, workers: Sequence[float], rates: Sequence[Estimate]) -> L
 
 
 def last_to_pay(workers: Sequence[float], rates: Sequence[Estimate]) -> Estimate:
-    """The count beyond which no other gains a tenth for each doubling. It may be the last.
+    """The number of workers beyond which a doubling gains less than 10%. It may be the last one.
 
     The interval spans the counts that it could be, given those of the rates.
     """

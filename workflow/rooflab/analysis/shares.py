@@ -13,7 +13,7 @@ from rooflab.analysis.in_core import CoreTime
 CATEGORIES = ("core", "memory", "branches", "system", "waiting")
 _FITS, _FAR_OFF = (0.7, 1.3), 5
 _USUAL_OVER_BEST = 1.1
-"""The probe keeps its best run, and a time is a median. That difference is no wait for memory."""
+"""The probe keeps its best run, and a time is a median. That gap is not a wait for memory."""
 
 
 @dataclass(frozen=True)

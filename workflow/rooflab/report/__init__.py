@@ -1,1 +1,1 @@
-"""Figures and pages. They show what `analysis` found, and work nothing out."""
+"""Figures and pages. They show what `analysis` found, and compute nothing new."""

@@ -26,7 +26,7 @@ Limits = tuple[tuple[float, float], tuple[float, float]]
 
 
 def peak_names(rows: Iterable[Row]) -> list[str]:
-    """The peaks that judge these rows."""
+    """The peaks that these rows are compared with."""
     return list(dict.fromkeys(r.position.peak for r in rows if r.position and r.position.peak))
 
 

@@ -121,7 +121,7 @@ def _summary(diff: Diff) -> Iterator[str]:
     if lows := [c.comparison.speedup.low or 0 for c in diff.of_kind("unclear") if c.comparison]:
         most = f"of up to {percent(max(1 / min(lows) - 1, 0))}" if all(lows) else "of any size"
         yield f"At {counted(len(lows), 'unclear point')}, a slowdown {most} is not ruled out."
-        yield "More time under 'measure' would narrow that."
+        yield "Raise measure.budget to narrow that range."
 
 
 def _conclusion(diffs: Sequence[Diff]) -> str:
@@ -177,5 +177,5 @@ def print_finding(finding: Finding) -> None:
         say(f"  and {len(finding.candidates) - _MOST_CANDIDATES} later ones")
     why = "The skipped ones do not build, or do not pass the check."
     if not confirmation:
-        why = "None was surely slower than its parent. The slowdown may have come gradually."
+        why = "None was significantly slower than its parent. The slowdown may have come gradually."
     say(f"Cannot tell which commit it is. The candidates are listed above. {why}")

@@ -47,7 +47,7 @@ def draw_repetitions(results: Results, drawing: Drawing) -> None:
         offsets = [100 * (np.array(own.times) / own.time.value - 1) for _, own in part]
         beyond += sum(int((abs(own) > _WIDEST).sum()) for own in offsets)
         _draw_boxes(axes, offsets, [label for label, _ in part])
-        axes.set(ylim=(height - 0.4, -0.6), xlabel="Time, against the point's median (%)")
+        axes.set(ylim=(height - 0.4, -0.6), xlabel="Difference from the point's median time (%)")
         axes.tick_params(axis="y", labelsize=7.5, length=0)
     left, right = grid[0].get_xlim()
     grid[0].set_xlim(max(left, -_WIDEST), min(right, _WIDEST))
@@ -122,7 +122,7 @@ def draw_portability(table: pd.DataFrame, machines: list[str], drawing: Drawing)
     lanes = every[:_MOST_LANES]
     names = [f"{own.variant.iloc[0]} {label(own.problem.iloc[0])}".strip() for own in lanes]
     grid = drawing.lanes(names, 0.2 + 0.07 * len(machines), columns=2)
-    kinds = {"application": "the fastest variant there", "architectural": "the roof"}
+    kinds = {"application": "the machine's fastest variant", "architectural": "the roof"}
     for axes, (kind, reference) in zip(grid, kinds.items(), strict=True):
         for lane, (own, name) in enumerate(zip(lanes, names, strict=True)):
             for mean in own[f"{kind}_portability"].dropna()[:1]:

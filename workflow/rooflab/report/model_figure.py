@@ -30,7 +30,7 @@ def draw_models(results: Results, drawing: Drawing) -> None:
     titles = [
         title
         for metric, axis in rows[:_MOST_ROWS]
-        for title in (f"{metric} over {names[axis]}", "Measured against the formula")
+        for title in (f"{metric} over {names[axis]}", "Residuals of the formula")
     ]
     grid = drawing.panels(titles, height=3.6, share_y=False)
 

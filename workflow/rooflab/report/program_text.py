@@ -24,7 +24,7 @@ _LIBRARY = re.compile(r"(.*) \[([^\[\]]+)\](:\w+)?")
 
 
 def sampled_programs(results: Results) -> list[Row]:
-    """The first is the one to speak of: the largest problem, on the most CPUs."""
+    """The sampled points. The first is the largest problem, which the page opens with."""
     rows = [
         row
         for row in results.rows

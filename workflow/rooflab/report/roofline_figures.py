@@ -167,7 +167,7 @@ def _panels(rows: Sequence[Row], name: Callable[[Point], str]) -> Iterator[tuple
 def _path(rows: Sequence[Row], axis: str) -> list[Row]:
     """The longest path on which only `axis`, what follows from it and the tunables change.
 
-    Each step has the best tunables. Of equally long paths, the one with the largest problem is taken.
+    Each step has the best tunables. Of equally long paths, that of the largest problem is taken.
     """
     moving = following(rows, axis, given=())
 

@@ -39,7 +39,7 @@ def draw_scaling(results: Results, drawing: Drawing) -> None:
     if laws := sorted({f"{series.fit.law}'s" for series in drawn if series.fit}):
         keys.append(canvas.key(f"{' or '.join(laws)} law, fitted", "", **_LAW))
     if any(series.stops_paying for series in drawn):
-        keys.append(canvas.key("more workers stop paying", **_LAST))
+        keys.append(canvas.key("more workers stop helping", **_LAST))
     drawing.legend(names, keys, 2 * (len(pairs) - len(shown)))
     drawing.mention_selection(len(drawn), len(results.scaling), f"series: {CHOSEN}")
 

@@ -1,4 +1,4 @@
-"""SVG files that know their marks and series, and the same inside a page."""
+"""Writes SVG files that list their marks and series, and puts them into a page."""
 
 import io
 import json
@@ -39,7 +39,7 @@ def series_id(number: int) -> str:
 
 
 def key_id(series: str | None) -> str | None:
-    """Of the legend's entry for what has the id `series`."""
+    """The id of the legend's entry for the series with this id."""
     return series and series.replace("series-", "key-")
 
 
@@ -86,7 +86,7 @@ def svg_file(figure: "Figure") -> bytes:
 
 
 def inline(file: bytes, name: str) -> Inlined:
-    """As an element of a page, where ids and style sheets would reach the other figures too."""
+    """Makes the file an element of a page. Its ids get a prefix, and its style sheets go."""
     root = ElementTree.fromstring(file)
     note = root.findtext(f".//*[@id='{NOTE_ID}']/{{{_SVG}}}text", "")
     for node in root.iter():

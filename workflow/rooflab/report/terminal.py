@@ -96,8 +96,8 @@ def print_changes(found: "Changes", drift: float) -> None:
     if unclear := sum(each.verdict == "unclear" for each in points.comparison.dropna()):
         say(
             f"For {unclear} of the points, this could not tell whether the time changed: separate "
-            "runs cannot tell a small slowdown from a slower machine. 'rooflab diff REVISION' "
-            "times both versions side by side, and can."
+            "runs cannot tell a small slowdown from a slower machine. To find out, use "
+            "'rooflab diff REVISION', which times both versions side by side."
         )
 
 

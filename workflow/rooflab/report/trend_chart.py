@@ -13,7 +13,7 @@ from rooflab.core.units import show_seconds
 WIDTH, HEIGHT = 900, 190
 LEFT, RIGHT, TOP, BOTTOM = 70, 850, 22, 150
 _LEAST_SPAN = 0.1
-"""Of the vertical axis, as a logarithm. A narrower one would make noise look like a change."""
+"""The least span of the logarithmic vertical axis. Less would make noise look like a change."""
 _MOST_TICKS = 7
 
 

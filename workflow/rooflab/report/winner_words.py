@@ -19,12 +19,12 @@ def _difference(settings: str, winner: Winner) -> str:
 
 def gain_of(winner: Winner) -> str:
     if winner.default is None:
-        return "No point is known to be the default configuration, so there is no gain to give."
+        return "The gain is not known, because no point is the default configuration."
     if winner.default == winner.point:
         return "This is the default configuration."
     default = f"the default ({_difference(winner.default_settings, winner)})"
     if winner.gain is None:
-        return f"There is no gain to give, because {default} did not pass."
+        return f"The gain is not known, because {default} did not pass."
     doubt = {"faster": "", "slower": ", which cannot win"}.get(
         winner.gain.verdict, ", which is not a significant difference"
     )

@@ -140,8 +140,8 @@ def agreement_of(headline: Headline) -> str:
     ]
     error = headline.agreement_error
     within = "" if error is None else f" The largest norm-wise error is {figures(error, 2)}."
-    limit = "A bug that they share does not show" if others else "A bug in that code does not show"
-    return f"{', and '.join(builds)}.{within} {limit}: add a 'reference' for that."
+    bug = "a bug that they share" if others else "a bug in that code"
+    return f"{', and '.join(builds)}.{within} This cannot reveal {bug}. Add a 'reference' for that."
 
 
 def ratio(estimate: Estimate) -> str:
@@ -210,7 +210,7 @@ def rightness(headline: Headline, check: str) -> str:
 
 
 def verdict_of(comparison: Comparison) -> str:
-    """`same` says what was achieved."""
+    """The verdict `same` comes with the largest difference that is still possible."""
     return comparison.verdict + _achieved(comparison)
 
 

@@ -32,14 +32,14 @@ const { amount, rowFilter } = (() => {
     return /^($|[\s,;])/.test(rest) ? { value: number, unit: "", rest } : null;
   };
 
-  // A comma in a typed number separates thousands if the column has only whole numbers, and is
-  // a decimal mark otherwise. Where it could be either, or a list, the filter is refused.
-  const withoutCommas = (text, cells) =>
+  // A comma in a typed number may separate thousands, as in n>1,200, or be a decimal mark, as in
+  // time<1,5 ms. Where it could be either, or make a list, as in n=8,16, the filter is refused.
+  const withoutCommas = (text, cells, isEquality) =>
     text.replace(/^[-+]?\d+(?:,\d+)+/, (digits) => {
       const isGrouped = /^[-+]?[1-9]\d{0,2}(,\d{3})+$/.test(digits);
       const isWhole = cells.every((cell) => /^-?\d+$/.test(cell));
       if (isWhole && isGrouped) return digits.replaceAll(",", "");
-      if (!isWhole && !isGrouped && digits.split(",").length === 2) return digits.replace(",", ".");
+      if (!(isWhole && isEquality) && !isGrouped && digits.split(",").length === 2) return digits.replace(",", ".");
       throw new Error(`write one number without a comma in place of "${digits}"`);
     });
 
@@ -74,8 +74,8 @@ const { amount, rowFilter } = (() => {
     const isEquality = holds(-1) === holds(1);
     const example = cells.find(quantity);
     const spelled = cells.filter((cell) => startsWithWord(text, cell)).sort((a, b) => b.length - a.length)[0];
-    const isList = isEquality && spelled?.includes(",");
-    const asked = isList ? null : quantity(example ? withoutCommas(text, cells) : text);
+    const isText = isEquality && spelled?.includes(",");
+    const asked = isText ? null : quantity(example ? withoutCommas(text, cells, isEquality) : text);
     if (isEquality && !(asked && example && (!spelled || quantity(spelled)?.rest === ""))) {
       const [whole, quoted, word] = /^"([^"]*)"|^([^\s,;]+)/.exec(text) ?? [];
       if (!whole) throw new Error(`a value must follow "${heading}${sign}"`);
