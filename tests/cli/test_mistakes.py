@@ -1,10 +1,11 @@
-"""Commands as a newcomer may type them."""
+"""Commands and calls as a newcomer may type them."""
 
 import shlex
 
 import pytest
 from click.testing import CliRunner
 
+from rooflab import Lab, bench
 from rooflab.cli import rooflab
 from rooflab.core.errors import RooflabError, describe
 
@@ -60,3 +61,20 @@ def test_the_help_lists_the_steps_apart_and_in_their_order():
     commands, _, steps = CliRunner().invoke(rooflab, ["-h"]).output.partition("\nSteps")
     assert "\n  doctor " in commands and "\n  plan " not in commands and "gather" not in steps
     assert steps.index("\n  plan ") < steps.index("\n  measure ") < steps.index("\n  aggregate ")
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda lab: lab.run(["mine"]), "give one experiment"),
+        (lambda lab: lab.run({"kernel": "dot"}, name=3), "name must be text"),
+        (lambda lab: lab.load(lab.path), "name must be text"),
+        (lambda lab: lab.history("mine"), "no run of 'mine'. Run 'snakemake"),
+        (lambda lab: Lab(lab.path / "Snakefile"), "is a file"),
+        (lambda lab: bench(abs, (1,), [2]), "'kwargs' must be a dict"),
+        (lambda lab: bench(abs, (1,), sweep=[1, 2]), "'sweep' must be a dict"),
+    ],
+)
+def test_a_mistake_in_python_is_explained(lab, call, words):
+    with pytest.raises(RooflabError, match=words):
+        call(Lab(lab.root))

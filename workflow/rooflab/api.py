@@ -12,7 +12,7 @@ import pandas as pd
 
 from rooflab.analysis.results import Results
 from rooflab.analysis.summary import summarize
-from rooflab.core.errors import Location, RooflabError
+from rooflab.core.errors import Location, RooflabError, shorten
 from rooflab.core.files import write_json
 from rooflab.core.names import require_experiment_name
 from rooflab.core.workspace import Workspace
@@ -89,6 +89,8 @@ class Lab:
         self.path = Path(folder).expanduser().absolute()
         self._workspace, self._config = Workspace(self.path), config
         self._store = Store(self._workspace.store)
+        if self.path.is_file():
+            raise RooflabError(f"{self.path} is a file. Name the folder of a workspace.")
         if not (self.path / "config").is_dir() and not self._workspace.store.is_dir():
             self._workspace.create()
 
@@ -105,8 +107,13 @@ class Lab:
         """
         workspace = self._workspace
         config = load_config(workspace, overrides=self._config)
+        if not isinstance(experiment, Mapping | str | os.PathLike):
+            raise RooflabError(
+                f"give one experiment, by name or as a dict, and not {shorten(repr(experiment))}."
+            )
         if isinstance(experiment, Mapping):
-            keys = with_files(workspace, experiment, name := name or "unnamed")
+            require_experiment_name(name := name or "unnamed", Location("name"))
+            keys = with_files(workspace, experiment, name)
             spec = experiment_from(workspace, config, name, keys)
         elif name in (None, experiment):
             spec = load_experiment(workspace, config, experiment)
@@ -135,7 +142,7 @@ class Lab:
         """The summaries of all runs, the oldest first, with `run`, `started` and `commit`."""
         require_experiment_name(name, Location("name"))
         if not self._store.run_paths(name):
-            raise RooflabError(f"the store has no run of '{name}'.")
+            raise self._store.no_run(name)
         return history_table(self._workspace, name)
 
 

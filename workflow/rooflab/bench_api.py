@@ -68,6 +68,10 @@ def bench(
     named = _named(functions)
     if not isinstance(args, tuple | list):
         raise RooflabError("'args' must be a tuple. For one argument, write args=(x,).")
+    if not isinstance(kwargs, Mapping | None):
+        raise RooflabError("'kwargs' must be a dict, such as {'axis': 1}.")
+    if not isinstance(sweep := keys.pop("sweep", None) or {}, Mapping):
+        raise RooflabError("'sweep' must be a dict, such as {'threads': [1, 2]}.")
     call, arrays = _call_of(next(iter(named.values())), args, kwargs or {})
     first = next(iter(named))
     changed, returned = _outputs(first, call, arrays)
@@ -92,7 +96,7 @@ def bench(
             **({"accumulate": by_width[0]} if by_width else {}),
             **{key: keys.pop(key) for key in _KERNEL_KEYS if key in keys},
         }
-        sweep = {"precision": precision, **keys.pop("sweep", {})}
+        sweep = {"precision": precision, **sweep}
         experiment = {"kernel": kernel, "sweep": sweep, "baseline": {"variant": first}, **keys}
         return Benchmark(lab.run(experiment, name="bench")._record)
 

@@ -3,7 +3,7 @@
 import keyword
 from collections.abc import Sequence
 
-from rooflab.core.errors import Location
+from rooflab.core.errors import Location, shorten
 
 AXES = ("kernel", "variant", "precision", "threads", "ranks", "compiler", "flags", "cache")
 REVISION, WORKTREE = "revision", "worktree"
@@ -34,6 +34,8 @@ def require_free(name: str, location: Location) -> None:
 
 def require_experiment_name(name: str, location: Location) -> None:
     """An experiment's name is a folder in `results/`, and a part of Snakemake's patterns."""
+    if not isinstance(name, str):
+        raise location.error(f"an experiment's name must be text, and not {shorten(repr(name))}.")
     if name in _RESERVED_FOLDERS or name.startswith(".") or set(name) & set("/{}\n"):
         raise location.error(
             f"'{name}' cannot name a folder in results/. An experiment's name must not start with "

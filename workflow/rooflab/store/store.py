@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from rooflab.core.digest import digest
-from rooflab.core.errors import RooflabError
+from rooflab.core.errors import RooflabError, shorten
 from rooflab.core.files import write_json
 from rooflab.spec.objects import CONFIG_IN_FORCE
 from rooflab.store.checks import Check
@@ -123,15 +123,19 @@ class Store:
     def run(self, experiment: str, number: int | None = None) -> RunRecord:
         """The run of that number, or the last one."""
         paths = self.run_paths(experiment)
-        remedy = f"Run 'snakemake --cores 8 results/{experiment}/report.html' to make it."
         if not paths:
-            raise RooflabError(f"the store has no run of '{experiment}'. {remedy}")
+            raise self.no_run(experiment)
         if number is not None and number not in paths:
             raise RooflabError(f"'{experiment}' has no run {number}. Its last is run {max(paths)}.")
         try:
             return read_record(paths[max(paths) if number is None else number], RunRecord)
         except DamagedRecord as error:
-            raise RooflabError(f"{error} {remedy}") from None
+            raise RooflabError(f"{error} {_remake(experiment)}") from None
+
+    def no_run(self, experiment: str) -> RooflabError:
+        others = [name for name in self.experiments() if name != experiment]
+        hint = f" The store has runs of: {shorten(', '.join(others), 300)}." * bool(others)
+        return RooflabError(f"the store has no run of '{experiment}'. {_remake(experiment)}{hint}")
 
     def add_run(self, run: RunRecord, awaits_counts: bool = False) -> None:
         """Add a run to the history, unless it neither measured nor changed anything.
@@ -157,6 +161,10 @@ class Store:
         last = self.last_run_path(experiment)
         paths = [*sorted(self.folder(experiment).glob("*")), *([last] if last else [])]
         return digest([(path.name, path.stat().st_mtime_ns) for path in paths])
+
+
+def _remake(experiment: str) -> str:
+    return f"Run 'snakemake --cores 8 results/{experiment}/report.html' to make it."
 
 
 def _uncounted(run: RunRecord) -> RunRecord:
