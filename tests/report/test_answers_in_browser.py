@@ -189,7 +189,7 @@ def test_a_whole_program_opens_with_its_hottest_loop(browser, tmp_path):
         assert not seen.errors
 
 
-def test_a_timed_gpu_run_has_a_page_whose_tables_filter_by_axis(browser, tmp_path):
+def test_a_timed_gpu_run_has_a_page_whose_tables_filter_by_axis(browser, lab):
     usage = KernelUsage("conv", 80, 32, 0, 0, 0, 0, 256)
     outcomes = [
         replace(outcome(times=near(0.1 * c), parameters={"C": c, "K": k}), device="gpu", resources=(usage,))
@@ -198,8 +198,11 @@ def test_a_timed_gpu_run_has_a_page_whose_tables_filter_by_axis(browser, tmp_pat
     ]  # fmt: skip
     run = run_of(*outcomes, declared=load_hardware(SHIPPED / "hardware/a100-sxm-80gb.yaml"))
     run = replace(run, card=Card("A100", 80, 108, 2**36, 2**25, "12.4"))
-    with visit(browser, page_of(run, tmp_path, "roofline")) as seen:
+    lab.store.add_run(run)
+    with visit(browser, page_of(lab.store.run("e"), lab.root, "roofline")) as seen:
         assert "GPU points ran on A100" in seen.page.inner_text("main")
+        assert "One call takes 100 ms" in " ".join(seen.page.inner_text("#fastest").split())
+        assert "fp64 9.7 TFLOP/s" in seen.page.text_content("#figure-roofline")
         table = "h3:text('Occupancy') + .controls"
         seen.page.fill(f"{table} input", "C=1")
         assert column(seen.page, "Point", f"{table} + .scroll") == ["C=1 K=1", "C=1 K=3", "C=1 K=5"]
@@ -219,11 +222,18 @@ def test_kernels_that_move_data_are_told_in_bytes(browser, tmp_path):
 
 def test_a_scaling_study_opens_with_speed_up_efficiency_and_serial_fraction(browser, tmp_path):
     outcomes = [outcome(times=near(0.2 + 0.8 / t), threads=t) for t in (1, 2, 4)]
+    outcomes[1] = outcome(times=near(0.6), threads=2, sample={"cpus_busy": 1})
     with visit(browser, page_of(run_of(*outcomes), tmp_path)) as seen:
         first = seen.page.locator(".answers section").first.inner_text()
         assert re.search(r"is 2\.5× \(.*efficiency is 6[23]%.*serial fraction is 20% \(", first)
         assert "no roof" not in seen.page.inner_text(".answers").lower()
         assert "Rank" not in seen.page.locator("#points th").all_text_contents()
+        assert "1 point has a warning" in first
+
+        each_point = seen.page.locator("#scaling ~ details table").first
+        for event, is_shown in (("beforeprint", True), ("afterprint", False)):
+            seen.page.evaluate(f"dispatchEvent(new Event('{event}'))")
+            assert each_point.is_visible() == is_shown
 
 
 def test_each_variant_is_shown_at_its_best_setting_against_a_named_baseline(browser, tmp_path):
@@ -232,9 +242,15 @@ def test_each_variant_is_shown_at_its_best_setting_against_a_named_baseline(brow
         outcome(variant, near(time), baseline=number % 2, tunables={"TILE": tile})
         for number, ((variant, tile), time) in enumerate(times.items())
     ]
+    # The baseline did not run at this size, so the table must not choose it.
+    outcomes.append(outcome("tiled", near(9), tunables={"TILE": 16}, parameters={"n": 2}))
     with visit(browser, page_of(run_of(*outcomes), tmp_path)) as seen:
         cells = seen.page.locator("#variants + .scroll tbody tr").last.locator("td").all_text_contents()  # fmt: skip
-        assert (cells[0], cells[3][:3], cells[4]) == ("tiled TILE=16", "4× ", "plain TILE=8")
+        assert (cells[0], cells[3][:3], cells[4]) == (
+            "tiled n=1 TILE=16",
+            "4× ",
+            "plain n=1 TILE=8",
+        )
 
 
 def test_a_crash_comes_first_with_its_source_line_and_the_data_are_linked(browser, lab):

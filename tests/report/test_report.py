@@ -10,6 +10,7 @@ import matplotlib as mpl
 import pytest
 from matplotlib.figure import Figure
 
+from rooflab.analysis.best import representatives
 from rooflab.analysis.summary import summarize
 from rooflab.core.errors import RooflabError
 from rooflab.core.workspace import SHIPPED
@@ -19,6 +20,7 @@ from rooflab.report.pages import index_page, report_page
 from rooflab.report.wording import figures
 from rooflab.spec.hardware import load_hardware
 from rooflab.spec.layout import Work
+from rooflab.store.counts import Counts, Tally
 from tests.support import outcome, run_of
 
 CRACKLE = load_hardware(SHIPPED / "hardware" / "crackle1.yaml")
@@ -124,6 +126,31 @@ def test_the_page_says_how_surely_one_is_fastest(other, words):
 )  # fmt: skip
 def test_odd_sweeps_are_drawn(name, outcomes, wanted):
     assert wanted in texts(drawn(name, results_of(*outcomes)))
+
+
+def test_a_lead_without_an_interval_is_not_called_close():
+    text = answer("fastest", outcome("other", [9.0]), outcome("quick", [1.0]))
+    assert "9× as fast as other: uncertain, since there is no confidence interval." in text
+
+
+def test_all_parts_of_the_page_agree_on_the_largest_problem():
+    """Neither a longer time nor more counted FLOPs make a problem larger."""
+    outcomes = [
+        replace(
+            outcome(variant, around(slowness * (3 - n)), threads=t, parameters={"n": n}),
+            work=Work(None, None, 8, 8, 8, 0, 0),
+            counts=Counts(0, Tally({"fp64": slowness * 1e9 / n})),
+        )
+        for variant, slowness in (("a", 1), ("b", 2))
+        for n in (1, 2)
+        for t in (1, 2)
+    ]
+    results = results_of(*outcomes)
+    chosen = [each.best for each in results.variants]
+    chosen += [each.winner for each in results.rankings if each.is_largest]
+    chosen += [each.point for each in results.winners if each.is_largest]
+    chosen += [row.point for row in representatives(results.rows, few=1)]
+    assert [(point.parameters["n"], point.threads) for point in chosen] == [(2, 2)] * 7
 
 
 def test_a_run_in_which_all_failed_has_a_page():

@@ -273,11 +273,9 @@ def at_roof(case: Evidence) -> Diagnosis:
 
 def _unknown(case: Evidence) -> Diagnosis:
     if case.loops:
-        step = (
-            "Look at its source lines."
-            if case.is_part
-            else "Set 'profile: true' to see which source lines take the time."
-        )
+        step = "Set 'profile: true' to see which source lines take the time."
+        if case.is_part or case.is_profiled:
+            step = "Look at its hottest source lines."
         if case.threads > 1 and case.efficiency is None:
             step = f"Sweep 'threads' from 1 to see how it scales. {step}"
         return Diagnosis("unknown", "No cause was found that explains its time.", step)

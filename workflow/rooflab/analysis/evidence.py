@@ -57,6 +57,8 @@ class Evidence:
     is_part: bool = False
     """Its bytes are counted ones, so it is not known how many of them are compulsory."""
 
+    is_profiled: bool = False
+
     @property
     def compulsory(self) -> RoofPosition:
         """The position by the declared bytes. `actual` uses the counted traffic, if any."""

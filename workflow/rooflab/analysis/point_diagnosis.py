@@ -41,6 +41,7 @@ def diagnose_point(
         usage=usage,
         efficiency=(efficiency.high or efficiency.value) if efficiency else None,
         is_call=run.source is None and not row.is_program,
+        is_profiled=outcome.profile is not None,
     )
     return diagnose_gpu(row, evidence) if is_gpu else diagnose(evidence)
 

@@ -154,7 +154,7 @@ Compared = Callable[[Row, Row], Comparison]
 @dataclass(frozen=True)
 class VariantSummary:
     best: Point
-    """The variant's best setting at its largest problem."""
+    """The variant's best setting at its largest problem. One with a baseline is preferred."""
     baseline: Point | None
     comparison: Comparison | None
     """Compares `best` with `baseline`. It is None if they are the same point."""

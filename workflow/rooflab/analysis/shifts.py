@@ -14,7 +14,7 @@ _ACTIVITIES = dict(
             "waiting for memory",
             "mispredicted branches",
             "the operating system",
-            "waiting for other threads",
+            "sleeping or waiting for other threads",
         ),
         strict=True,
     )
@@ -57,7 +57,7 @@ def _sentences(rows: list[Row], compared: Compared) -> Iterator[str]:
         change = change if new - old >= _MOVES else "its shares are nearly the same"
         found = compared(slowest, row)
         speed = f"{found.speedup.value:.3g} times as fast"
-        speed = speed if found.verdict == "faster" else "not significantly faster"
+        speed += ", which is not a significant difference" * (found.verdict != "faster")
         yield f"'{row.label}' is {speed}, and {change}."
     parts = [
         f"{part.name} takes {part.wall_share:.0%}, mostly for {_ACTIVITIES[shares.limited_by]}"

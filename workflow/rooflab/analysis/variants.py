@@ -40,7 +40,7 @@ def variant_summaries(
     summaries = []
     by_variant = grouped(leaders.values(), lambda row: (row.point.kernel, row.point.variant))
     for own in by_variant.values():
-        largest = max(own, key=lambda row: row.size).point
+        largest = max(own, key=lambda row: (bool(baseline_of(row.point)), row.size)).point
         ratios = [found.speedup.value for row in own if (found := comparison(row.point))]
         summaries.append(
             VariantSummary(

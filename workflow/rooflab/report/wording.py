@@ -172,7 +172,7 @@ def scaling_of(series: ScalingSeries) -> str:
     )
     serial = fit.serial_fraction if fit else last.karp_flatt
     if last.speedup.value < 1:
-        said += " It got slower, which no serial fraction explains."
+        said += " It did not get faster, so there is no serial fraction to give."
     elif serial and serial.value < 0:
         said += " That is more than linear, so there is no serial fraction to give."
     elif serial:
@@ -215,6 +215,8 @@ def verdict_of(comparison: Comparison) -> str:
 
 
 def sureness(lead: Comparison) -> str:
+    if lead.speedup.low is None:
+        return "uncertain, since there is no confidence interval"
     words = {"faster": "a significant lead", "same": "a tie"}.get(lead.verdict, "too close to call")
     return words + _achieved(lead)
 

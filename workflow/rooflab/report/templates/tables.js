@@ -95,8 +95,12 @@
     filter.addEventListener("input", () => show());
     unfold.addEventListener("click", () => show((most += STEP)));
     // Paper cannot be unfolded, so it gets every row that matches.
-    addEventListener("beforeprint", () => show(Infinity));
-    addEventListener("afterprint", () => show());
+    addEventListener("beforeprint", () => {
+      const section = table.closest("details:not([open])");
+      section?.toggleAttribute("open", true);
+      show(Infinity);
+      addEventListener("afterprint", () => (section?.toggleAttribute("open", false), show()), { once: true });
+    });
     addEventListener("resize", () => fit(table));
     table.closest("details")?.addEventListener("toggle", () => fit(table));
     show();
