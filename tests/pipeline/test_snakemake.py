@@ -129,7 +129,7 @@ def test_a_killed_run_leaves_nothing_and_resumes(lab):
 def test_a_configfile_of_the_snakefile_counts_and_may_hold_other_keys(lab, file):
     lab.write("Snakefile", f'configfile: "{file}"\n' + (lab.root / "Snakefile").read_text())
     lab.write(file, {"samples": ["a"], "probe": False, "experiments": ["strem"]})
-    assert f"{file}:5: experiments: no experiment 'strem'" in lab.snakemake("-n").stderr
+    assert f"{file}:5: experiments: there is no experiment 'strem'" in lab.snakemake("-n").stderr
 
 
 def test_the_rules_pass_lint(lab):

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from rooflab.core.errors import RooflabError
 from rooflab.core.workspace import SHIPPED
+from rooflab.spec.ert import load_ert
 from rooflab.spec.hardware import load_hardware
 
 LEAST = "peak_flops: {int32: 1 GFLOP/s, int8: 4 TOPS}\nmemory: {DRAM: {bandwidth: 1 GB/s}}\n"
@@ -54,3 +57,13 @@ def test_refusals(tmp_path, text, words):
     (path := tmp_path / "m.yaml").write_text(f"cores: 4\n{text}")
     with pytest.raises(RooflabError, match=f"m.yaml{words}"):
         load_hardware(path)
+
+
+@pytest.mark.parametrize("threads", [12, 12.0, "12", " 12 "])
+def test_the_toolkits_workers_are_read_in_any_spelling(lab, threads):
+    measured = {
+        "gflops": {"data": [["GFLOPs", 350]]},
+        "gbytes": {"data": [["DRAM", 80]]},
+        "metadata": {"MPI_PROCS": 2, "OPENMP_THREADS": threads},
+    }
+    assert load_ert(lab.write("roofline.json", json.dumps({"empirical": measured}))).cores == 24

@@ -101,7 +101,8 @@ def _workers(measured: _Section) -> int:
     # A key that the toolkit's metadata repeats becomes a list.
     given = (settings.get(key) for key in ("MPI_PROCS", "OPENMP_THREADS"))
     counts = (str(each[-1] if isinstance(each, list) and each else each) for each in given)
-    return math.prod(max(1, int(count)) for count in counts if re.fullmatch(r"\d{1,9}", count))
+    numbers = (re.fullmatch(r"\s*(\d{1,9})(\.0*)?\s*", count) for count in counts)
+    return math.prod(max(1, int(number[1])) for number in numbers if number)
 
 
 def _source(file: _ErtFile, cores: int, is_gpu: bool) -> str:
