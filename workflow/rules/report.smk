@@ -15,12 +15,13 @@ rule aggregate:
     localrule: True
     conda:
         ROOFLAB.environment
+    threads: ROOFLAB.writing_threads
     params:
         rooflab=ROOFLAB.command,
     message:
         "{wildcards.name}: aggregating"
     shell:
-        "{params.rooflab} --log {log:q} aggregate -- {wildcards.name:q}"
+        "{params.rooflab} --log {log:q} aggregate --jobs {threads} -- {wildcards.name:q}"
 
 
 rule roofline:
@@ -38,12 +39,13 @@ rule roofline:
     localrule: True
     conda:
         ROOFLAB.environment
+    threads: ROOFLAB.writing_threads
     params:
         rooflab=ROOFLAB.command,
     message:
         "{wildcards.name}: drawing"
     shell:
-        "{params.rooflab} --log {log:q} draw -- {wildcards.name:q}"
+        "{params.rooflab} --log {log:q} draw --jobs {threads} -- {wildcards.name:q}"
 
 
 rule report:

@@ -1,7 +1,6 @@
 """One command for each step of the pipeline. They run in the workspace, and need no Snakemake."""
 
 import gc
-import os
 from pathlib import Path
 
 import click
@@ -37,6 +36,11 @@ _name = click.argument("name", callback=_experiment)
 # The rules pass these. A frozen step takes the request that Snakemake's main process wrote.
 _frozen = click.option("--frozen", is_flag=True, hidden=True)
 _shard = click.option("--shard", default="all", hidden=True)
+_writers = click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    help="The most processes to use. Default: two for a very large run, and otherwise one.",
+)
 
 
 @click.command()
@@ -72,9 +76,10 @@ def plan(name: str, frozen: bool, shard: str) -> None:
 )
 def build(name: str, shard: str, jobs: int | None) -> None:
     """Build every variant of a planned experiment."""
+    from rooflab.machine.detect import detect
     from rooflab.pipeline import steps
 
-    steps.build(_workspace(name, shard), name, jobs or os.cpu_count() or 1)
+    steps.build(_workspace(name, shard), name, jobs or len(detect().cpus))
 
 
 @click.command()
@@ -150,22 +155,24 @@ def all_steps(name: str, fresh: bool, page: bool) -> None:
 
 @click.command()
 @_name
-def aggregate(name: str) -> None:
+@_writers
+def aggregate(name: str, jobs: int | None) -> None:
     """Write an experiment's CSV tables from its stored run."""
     from rooflab.pipeline import reporting
 
     gc.disable()  # A large run makes millions of objects here, and they all live until the end.
-    reporting.aggregate(Workspace(), name)
+    reporting.aggregate(Workspace(), name, jobs)
 
 
 @click.command()
 @_name
-def draw(name: str) -> None:
+@_writers
+def draw(name: str, jobs: int | None) -> None:
     """Draw the roofline and the other figures."""
     from rooflab.pipeline import reporting
 
     gc.disable()
-    reporting.draw(Workspace(), name)
+    reporting.draw(Workspace(), name, jobs)
 
 
 @click.command()

@@ -1,21 +1,19 @@
 """The steps after the store: aggregate, draw, report and index."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from rooflab.analysis.results import Headline, Results
 from rooflab.core.files import read_cached, write_atomically, write_json
-from rooflab.core.forking import run_tasks
+from rooflab.core.forking import run_tasks, useful_processes
 from rooflab.core.workspace import Workspace
+from rooflab.machine.detect import detect
 from rooflab.pipeline.handover import handed_over
 from rooflab.store.store import Store
 
-_LARGE_RUN = 2000
 
-
-def aggregate(workspace: Workspace, name: str) -> None:
+def aggregate(workspace: Workspace, name: str, jobs: int | None = None) -> None:
     from rooflab.analysis.summary import summarize
     from rooflab.pipeline.history import write_history
     from rooflab.report.tables.folder import OTHER_FILES, TABLES, csv_text, setup_json, table
@@ -37,10 +35,10 @@ def aggregate(workspace: Workspace, name: str) -> None:
 
     history = partial(write_history, workspace, name, (run, main_table))
     tables = (partial(write_table, stem) for stem in TABLES)
-    run_tasks([history, *tables, write_others], _processes(results))
+    run_tasks([history, *tables, write_others], _processes(results, jobs))
 
 
-def draw(workspace: Workspace, name: str) -> None:
+def draw(workspace: Workspace, name: str, jobs: int | None = None) -> None:
     from rooflab.report.figures import FIGURES, figure_files
 
     results, folder = handed_over(workspace, name, "results", Results), workspace.results / name
@@ -49,15 +47,13 @@ def draw(workspace: Workspace, name: str) -> None:
         earlier = {path.name: None for path in folder.glob(f"{figure}.*") if path.suffix != ".csv"}
         _replace_files(folder, earlier | figure_files(results, figure))
 
-    run_tasks([partial(write, figure) for figure in FIGURES], _processes(results))
+    run_tasks([partial(write, figure) for figure in FIGURES], _processes(results, jobs))
 
 
-def _processes(results: Results) -> int:
-    """A very large run gets a second process, and no more, since each soon copies the results.
-
-    That disturbs no timing, because the rules that time claim all of Snakemake's cores.
-    """
-    return 2 if len(results.rows) >= _LARGE_RUN and len(os.sched_getaffinity(0)) > 1 else 1
+def _processes(results: Results, jobs: int | None) -> int:
+    """`jobs` is the number of cores that Snakemake has reserved for this step."""
+    wanted = useful_processes(len(results.rows))
+    return 1 if wanted == 1 else min(wanted, jobs or wanted, len(detect().cpus))
 
 
 def report(workspace: Workspace, name: str, has_index: bool = True) -> None:

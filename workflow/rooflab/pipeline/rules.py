@@ -21,6 +21,7 @@ from snakemake.io import ancient
 from rooflab.backends import allocation
 from rooflab.core.errors import RooflabError, describe
 from rooflab.core.files import write_atomically
+from rooflab.core.forking import useful_processes
 from rooflab.core.workspace import SHIPPED, Workspace
 from rooflab.engine.plan import Plan, Request, make_plan
 from rooflab.machine.detect import detect
@@ -134,6 +135,12 @@ class Rules:
         plan = self._experiment(wildcards.name).plan
         share = plan.memory_needed / plan.machine.memory if plan else 1
         return max(1, math.ceil(share * self.all_cores()))
+
+    def writing_threads(self, wildcards: Any) -> int:
+        """The cores for the tables or figures. An import or a search may have any size."""
+        plan = self._experiment(wildcards.name).plan
+        points = len(plan.points) if plan and not plan.request.experiment.search else None
+        return min(useful_processes(points), self.all_cores())
 
     def node(self, is_timing: bool = False) -> dict[str, object]:
         """The resources of a shard's job. Snakemake adds up the `runtime` of a group's rules."""
