@@ -78,3 +78,10 @@ def test_the_help_lists_the_steps_apart_and_in_their_order():
 def test_a_mistake_in_python_is_explained(lab, call, words):
     with pytest.raises(RooflabError, match=words):
         call(Lab(lab.root))
+
+
+@pytest.mark.parametrize("shard", ["x", "", "0", "-1", "1.5", "9" * 20])
+def test_a_shard_must_be_a_number(lab, shard):
+    lab.experiment({"kernel": "dot"})
+    done = CliRunner().invoke(steps.plan, ["e", "--shard", shard])
+    assert done.exit_code == 2 and "a whole number from 1 up" in done.output

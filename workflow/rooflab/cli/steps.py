@@ -1,6 +1,7 @@
 """One command for each step of the pipeline. They run in the workspace, and need no Snakemake."""
 
 import gc
+import re
 from pathlib import Path
 
 import click
@@ -29,7 +30,11 @@ def _experiment(_context: click.Context, _parameter: click.Parameter, name: str)
 
 
 def _workspace(name: str, shard: str) -> Workspace:
-    return Workspace(shard=None if shard == "all" else (name, int(shard)))
+    if shard == "all":
+        return Workspace()
+    if not re.fullmatch("[1-9][0-9]{0,8}", shard):
+        raise click.BadParameter("give 'all', or a whole number from 1 up.", param_hint="--shard")
+    return Workspace(shard=(name, int(shard)))
 
 
 _name = click.argument("name", callback=_experiment)

@@ -41,7 +41,7 @@ def collect(
     """
     evaluator.build([each.point for each in run.outcomes if each.stage == FINALIST])
     jobs = [
-        _Job(evaluator, run, outcome, (cheap or {}).get(outcome.point)) for outcome in run.outcomes
+        _PointJob(evaluator, run, outcome, (cheap or {}).get(outcome.point)) for outcome in run.outcomes
     ]
     pending, plan = [job for job in jobs if job.tasks], evaluator.plan
     # Each point in progress needs a CPU of its own, and room in memory.
@@ -61,8 +61,8 @@ def collect(
     return replace(run, outcomes=tuple(job.outcome for job in jobs))
 
 
-def _collect_side_by_side(jobs: list["_Job"], cpus: Sequence[int], countdown: Countdown) -> None:
-    def work(job: _Job, inspection: Inspection | None, cpu: int, number: int) -> None:
+def _collect_side_by_side(jobs: list["_PointJob"], cpus: Sequence[int], countdown: Countdown) -> None:
+    def work(job: _PointJob, inspection: Inspection | None, cpu: int, number: int) -> None:
         with countdown.part((job, "beside"), f"counting point {number} of {len(jobs)}", len(cpus)):
             if inspection:
                 job.collect(inspection, cpu)
@@ -90,7 +90,7 @@ class _Task:
     so_far: Collected | None = None
 
 
-class _Job:
+class _PointJob:
     """The records that are to be collected for one point."""
 
     def __init__(

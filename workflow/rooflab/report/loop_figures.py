@@ -28,7 +28,7 @@ _FEWER = ceilings.DECLARED
 _WHOLE: dict[str, Any] = {"marker": "*", "markersize": 11, "color": canvas.INK, "zorder": 5}
 
 
-class _Dot(NamedTuple):
+class _LoopDot(NamedTuple):
     part: Hotspot
     place: tuple[float, float]
     level: str
@@ -49,7 +49,7 @@ class _Dot(NamedTuple):
         return "\n".join(filter(None, lines))
 
 
-def dots_of(row: Row) -> list[_Dot]:
+def dots_of(row: Row) -> list[_LoopDot]:
     """A dot lies at the intensity of the level that is nearest to its own bandwidth, so that its
     distance from the roof is the share that the tables give."""
     found = []
@@ -61,7 +61,7 @@ def dots_of(row: Row) -> list[_Dot]:
         if row.is_program and is_integer_work(part.mix):
             work, amount = "OP", part.mix.integer_ops
         if amount and moved and part.time and part.flop_rate:
-            found.append(_Dot(part, (amount / moved, amount / part.time.value / 1e9), level, work))
+            found.append(_LoopDot(part, (amount / moved, amount / part.time.value / 1e9), level, work))
     return found[:_MOST_DOTS]
 
 
@@ -118,8 +118,8 @@ def _set_up(
     axes: Axes,
     results: Results,
     row: Row,
-    dots: Sequence[_Dot],
-    in_view: Sequence[_Dot],
+    dots: Sequence[_LoopDot],
+    in_view: Sequence[_LoopDot],
     with_whole: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Draws the roofs of `row` and of the fewest threads of any dot. Returns legend entries."""
@@ -143,7 +143,7 @@ def _set_up(
     return keys
 
 
-def _level_keys(dots: Sequence[_Dot]) -> list[canvas.Key]:
+def _level_keys(dots: Sequence[_LoopDot]) -> list[canvas.Key]:
     levels = {dot.level for dot in dots}
     return [
         canvas.key(f"bytes of {name}", m) for name, m in LEVEL_MARKERS.items() if name in levels
@@ -159,7 +159,7 @@ def draw_paths(results: Results, drawing: Drawing) -> None:
             shares[dot.name] += share
     names = sorted(shares, key=lambda name: -shares[name])[:_MOST_PATHS]
 
-    def drawn(row: Row) -> list[_Dot]:
+    def drawn(row: Row) -> list[_LoopDot]:
         return [dot for dot in dots_of(row) if dot.name in names and dot.work == "FLOP"]
 
     if not (panels := [rows for rows in sweeps[:_MOST_PANELS] if all(map(drawn, rows))]):

@@ -45,7 +45,7 @@ _CYCLES = dict(zip(_CHAINS, (3, 4, 13, 4.5, 8, 1), strict=True))
 
 
 @dataclass(frozen=True)
-class _Decoded:
+class _DecodedInstruction:
     instruction: Instruction
     amounts: Amounts
     link: tuple[str, float]
@@ -63,7 +63,7 @@ class InstructionTrace:
     thread: int
     addresses: list[int]
     """The addresses of the instructions."""
-    decoded: list[_Decoded]
+    decoded: list[_DecodedInstruction]
     accessed: list[int | None]
     """The address of each one's memory operand."""
     amounts: Amounts = field(default_factory=lambda: defaultdict(float))
@@ -287,7 +287,7 @@ def _add_chain(trace: InstructionTrace) -> None:
 
 
 @lru_cache(maxsize=1 << 14)
-def _decode(code: bytes, address: int) -> _Decoded:
+def _decode(code: bytes, address: int) -> _DecodedInstruction:
     instruction, found = x86.decode(code, address), iced.Decoder(64, code, ip=address).decode()
     name, registers = instruction.name, list(map(found.op_register, range(found.op_count)))
     vectors = [
@@ -327,7 +327,7 @@ def _decode(code: bytes, address: int) -> _Decoded:
         "atomics": found.has_lock_prefix or (name == "xchg" and has_memory),
     }
     reads = () if is_zeroing else (*instruction.reads, *["flags"] * bool(found.rflags_read))
-    return _Decoded(
+    return _DecodedInstruction(
         instruction,
         {key: float(amount) for key, amount in amounts.items() if amount},
         _link(instruction, is_move),
