@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 from markdown_it import MarkdownIt
 
 from rooflab.analysis.changes import Change, Diff
@@ -26,7 +27,7 @@ def test_users_text_stays_text():
     text = text_of(timed("slower", 0.5, 0.4, 0.6), Change(TEXT, OK, WRONG, None))
     html = MarkdownIt("commonmark").enable("table").render(text)
     assert not any(tag in html for tag in ("<img", "<a ", "<h1"))
-    assert html.count("<td") == 10 and "+100.0% (+66.7% to +150.0%)" in html
+    assert html.count("<td") == 10 and "2 times as long (1.67 to 2.5)" in html
     assert "Failed: 1 point broke, and 1 point got slower." in html
     assert "</code> is slower:" in html
     assert "+0.0% (-0.6%" in text_of(timed("same", 1.0001, 0.996, 1.006))
@@ -43,3 +44,16 @@ def test_without_a_reference_another_answer_fails_unless_it_now_agrees():
     assert replace(change, old=differs).kind == "changed the answer"
     assert replace(change, new=differs).kind == "changed the answer"
     assert replace(change, old=differs, new=replace(OK, agreement="agrees")).kind == "same"
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (("slower", 1 / 128, 1 / 135, 1 / 120), "| 128 times as long (120 to 135) |"),
+        (("faster", 3.1, 2.9, 3.4), "| 3.1 times as fast (2.9 to 3.4) |"),
+        (("slower", 1 / 1.9, 1 / 2.1, 1 / 1.8), "| +90.0% (+80.0% to +110.0%) |"),
+        (("unclear", 0.9, 1 / 30, 1.2), "a slowdown by a factor of up to 30 is not ruled out"),
+    ],
+)
+def test_a_large_change_is_a_factor(change, words):
+    assert words in text_of(timed(*change))

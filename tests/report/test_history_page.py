@@ -57,7 +57,7 @@ def test_each_machine_has_its_own_chart_and_revisions_are_in_commit_order(lab):
     with chromium() as browser, visit(browser, report, PHONE) as seen:
         page = seen.page
         assert page.locator(".trend .tick").all_text_contents() == list("abcd")
-        assert page.locator(".change-point").all_text_contents() == ["+100.0%"]
+        assert page.locator(".change-point").all_text_contents() == ["2 times as long"]
         assert "Instructions rose 2-fold, from 100 to 200." in page.inner_text(".change-points")
 
         page.get_by_role("link", name="History", exact=True).click()

@@ -12,8 +12,8 @@ from rooflab.core.git import Commit
 from rooflab.core.groups import grouped
 from rooflab.core.units import show_seconds
 from rooflab.report.terminal import gist, print_table, say
-from rooflab.report.trend_chart import time_change
-from rooflab.report.wording import counted, percent
+from rooflab.report.trend_chart import is_large, time_change
+from rooflab.report.wording import counted, figures, percent
 
 _HEADER = ("Point", "Old", "New", "Change in time (95%)", "Verdict")
 _MOST_ROWS, _MOST_MESSAGES, _MOST_CANDIDATES = 40, 10, 30
@@ -119,9 +119,15 @@ def _summary(diff: Diff) -> Iterator[str]:
         where = f"the {counted(len(timed), 'point')} timed as the same"
         yield f"There is no difference larger than {percent(max(timed))} at {where}."
     if lows := [c.comparison.speedup.low or 0 for c in diff.of_kind("unclear") if c.comparison]:
-        most = f"of up to {percent(max(1 / min(lows) - 1, 0))}" if all(lows) else "of any size"
+        most = _up_to(max(1 / min(lows), 1)) if all(lows) else "of any size"
         yield f"At {counted(len(lows), 'unclear point')}, a slowdown {most} is not ruled out."
         yield "Raise measure.budget to narrow that range."
+
+
+def _up_to(ratio: float) -> str:
+    if is_large(ratio):
+        return f"by a factor of up to {figures(ratio)}"
+    return f"of up to {percent(ratio - 1)}"
 
 
 def _conclusion(diffs: Sequence[Diff]) -> str:
@@ -167,8 +173,9 @@ def print_finding(finding: Finding) -> None:
             )
     if culprit := finding.culprit:
         assert confirmation and confirmation.comparison
-        found = time_change(time_ratio(confirmation.comparison))
-        say(f"Against its parent, this commit changes the time by {found}:")
+        ratio = time_ratio(confirmation.comparison)
+        verb = "takes" if is_large(ratio.value) else "changes the time by"
+        say(f"Against its parent, this commit {verb} {time_change(ratio)}:")
         say(f"{culprit.hash} {culprit.subject}")
         return
     for commit in finding.candidates[:_MOST_CANDIDATES]:

@@ -9,12 +9,14 @@ from rooflab.analysis.trends import Trend, TrendEntry
 from rooflab.core.errors import shorten
 from rooflab.core.statistics import Estimate
 from rooflab.core.units import show_seconds
+from rooflab.report.wording import figures
 
 WIDTH, HEIGHT = 900, 190
 LEFT, RIGHT, TOP, BOTTOM = 70, 850, 22, 150
 _LEAST_SPAN = 0.1
 """The least span of the logarithmic vertical axis. Less would make noise look like a change."""
 _MOST_TICKS = 7
+_LARGE_FACTOR = 2
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,28 @@ def chart_of(trend: Trend) -> Chart:
     )
 
 
+def is_large(ratio: float) -> bool:
+    """Whether a change in time is told as a factor, since a percentage would be hard to read."""
+    return max(ratio, 1 / ratio) >= _LARGE_FACTOR
+
+
 def time_change(ratio: Estimate) -> str:
-    """The new time over the old, as in `+3.1% (+2.4% to +3.8%)`."""
-    value, low, high = (
-        each and f"{each - 1:+z.1%}" for each in (ratio.value, ratio.low, ratio.high)
-    )
+    """The new time over the old: `+3.1% (+2.4% to +3.8%)` or `128 times as long (120 to 135)`."""
+    amounts = (ratio.value, ratio.low, ratio.high)
+    if not is_large(ratio.value):
+        value, low, high = (each and f"{each - 1:+z.1%}" for each in amounts)
+    elif ratio.value > 1:
+        value, low, high = (each and figures(each) for each in amounts)
+        value = f"{value} times as long"
+    else:
+        value, high, low = (each and figures(1 / each) for each in amounts)
+        value = f"{value} times as fast"
     return f"{value} ({low} to {high})" if low and high and low != high else str(value)
+
+
+def change_label(ratio: Estimate) -> str:
+    """The change without its interval."""
+    return time_change(Estimate(ratio.value, None, None))
 
 
 def _day(mark: TrendEntry) -> str:
