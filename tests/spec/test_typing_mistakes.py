@@ -31,6 +31,11 @@ from tests.spec.test_experiment import KERNEL, plan
         ("where: n = 4", "write =="),
         ("where: n > 4 && n < 9", "Join conditions with 'and'"),
         ("where: variant == tiled", "put it in quotes: 'tiled'"),
+        ("where: variant != 'tield'", "there is no variant 'tield'. Did you mean 'tiled'?"),
+        ("where: n > 1 or 'Naive' == variant", "Did you mean 'naive'"),
+        ("where: precision not in ('fp64', 'float')", "Did you mean 'fp32'"),
+        ("where: kernel != 'twise'", "Did you mean 'twice'"),
+        ("count: {where: cache == 'cool'}", "there is no cache 'cool'"),
         ("measure: {memory: 32 KB}", "Did you mean 'KiB'"),
         ("measure: {repetitions: auto}", "or 'adaptive'"),
         ("flops: n", "It belongs under 'kernel'"),
@@ -53,3 +58,16 @@ def test_a_plain_list_needs_no_spaces(lab, written):
 def test_a_text_value_may_look_like_a_range(lab):
     made = plan(lab, KERNEL.replace("n: 64", "n: 64, cpus: all") + "sweep: {cpus: 0-3}")
     assert {point.parameters["cpus"] for point in made.points} == {"0-3"}
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "variant != 'tiled' and precision != 'bf16' and cache != 'cold'",
+        "'nai' in variant and variant in 'naive tiled' and variant < 'z'",
+        "compiler != 'icx' and flags != '-O0'",
+    ],
+)
+def test_a_condition_may_name_a_value_that_is_not_swept(lab, where):
+    made = plan(lab, f'{KERNEL}sweep: {{variant: naive}}\nwhere: "{where}"')
+    assert [point.variant for point in made.points] == ["naive"]

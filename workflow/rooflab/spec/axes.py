@@ -16,7 +16,7 @@ MAX_RANKS = 2**24
 DEFAULT_FLAGS = "-O3 -march=native"
 DEFAULT_COMPILER = "cc"
 
-_CHOICES = {"precision": PRECISIONS, "cache": ("warm", "cold")}
+CHOICES = {"precision": PRECISIONS, "cache": ("warm", "cold")}
 _DECIMAL_LITERAL = re.compile(r"[-+]?\d+\.\d*")
 _SPAN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
 _ROUNDING = 1e-9
@@ -42,8 +42,8 @@ def text_values(name: str, axis: Axis, choices: Collection[str] | None = None) -
 
 
 def text_value(name: str, value: Expression, choices: Collection[str] | None = None) -> str:
-    text = value.text.lower() if name in _CHOICES else value.text
-    choices = _CHOICES.get(name, choices)
+    text = value.text.lower() if name in CHOICES else value.text
+    choices = CHOICES.get(name, choices)
     if choices is not None and text not in choices:
         raise value.location.error(
             f"there is no {name} '{value.text}'. {suggestion(text, choices)}"

@@ -9,6 +9,7 @@ import yaml
 from rooflab.core.errors import Location, suggestion
 from rooflab.core.names import AXES, CONTEXT_NAMES, REVISION, require_experiment_name, require_free
 from rooflab.core.workspace import Workspace
+from rooflab.spec.axes import CHOICES
 from rooflab.spec.document import Node, node_of, read_document, source_text
 from rooflab.spec.expression import Expression
 from rooflab.spec.imports import column_names, imported_files
@@ -67,8 +68,10 @@ def _parse(workspace: Workspace, config: Config, name: str, node: Node, text: st
             require_free(key, value.location)
         for mapping in (*blocks, node.get("baseline", {})):
             _require_axes(mapping, axes, derive)
+        variants = {key for kernel in kernels.values() for key in kernel.variants}
         for condition in filter(None, (where, count, profile)):
             condition.require_names({*axes, *derive, *CONTEXT_NAMES})
+            condition.require_words({**CHOICES, "kernel": kernels, "variant": variants})
         if model and model.verify:
             _require_axes(node["model"]["predict"].as_list()[0], axes, derive)
     return Experiment(

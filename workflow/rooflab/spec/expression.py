@@ -2,10 +2,11 @@
 
 import ast
 import copy
+import itertools
 import math
 import operator
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any
@@ -132,6 +133,13 @@ class Expression:
                     hint += f" If it is a text value, put it in quotes: '{name}'."
                 raise self._error(f"unknown name '{name}'. {hint}")
 
+    def require_words(self, choices: Mapping[str, Collection[str]]) -> None:
+        """Refuses a comparison of one of these names with a word that it can never have."""
+        for name, word in _compared_words(self._tree()):
+            if name in choices and word not in choices[name]:
+                hint = suggestion(word, choices[name])
+                raise self._error(f"there is no {name} '{shorten(word)}'. {hint}")
+
     def number(self, scope: Scope) -> int | float:
         """The value; a whole one, such as `1e6`, as an int."""
         value = self._evaluate(self._tree(), scope)
@@ -243,6 +251,20 @@ def _evaluator() -> Any:
     for kind in (ast.List, ast.Tuple):
         evaluator.nodes[kind] = lambda tree: [evaluator.eval("", item) for item in tree.elts]
     return evaluator
+
+
+def _compared_words(tree: ast.expr) -> Iterator[tuple[str, str]]:
+    """Each name with a quoted word that it is tested to equal. `in` a text tests for a part."""
+    for test in (node for node in ast.walk(tree) if isinstance(node, ast.Compare)):
+        sides = itertools.pairwise((test.left, *test.comparators))
+        for sign, (left, right) in zip(test.ops, sides, strict=True):
+            pairs = [(left, right), (right, left)] if isinstance(sign, ast.Eq | ast.NotEq) else []
+            if isinstance(sign, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):
+                pairs = [(left, item) for item in right.elts]
+            for name, word in pairs:
+                match name, word:
+                    case ast.Name(id=key), ast.Constant(value=str(text)):
+                        yield key, text
 
 
 def _is_sequence(node: ast.AST) -> bool:
