@@ -25,7 +25,7 @@ from tests.analysis.test_roofline import probe
 from tests.support import needs, outcome, run_of, twice
 
 pytest.importorskip("playwright")
-from benchmarks.browser import DESKTOP, PHONE, visit
+from benchmarks.browser import DESKTOP, PHONE, WIDER_PHONE, visit
 from tests.report.pages import CRACKLE, column, page_of
 
 pytestmark = needs("chromium")
@@ -110,7 +110,8 @@ def examined(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("device", "media"), [(DESKTOP, "screen"), (PHONE, "screen"), (A4, "print")]
+    ("device", "media"),
+    [(DESKTOP, "screen"), (PHONE, "screen"), (WIDER_PHONE, "screen"), (A4, "print")],
 )
 def test_no_table_is_clipped_and_a_point_keeps_its_name_in_view(browser, examined, device, media):
     with visit(browser, examined, device) as seen:

@@ -41,7 +41,8 @@ def collect(
     """
     evaluator.build([each.point for each in run.outcomes if each.stage == FINALIST])
     jobs = [
-        _PointJob(evaluator, run, outcome, (cheap or {}).get(outcome.point)) for outcome in run.outcomes
+        _PointJob(evaluator, run, outcome, (cheap or {}).get(outcome.point))
+        for outcome in run.outcomes
     ]
     pending, plan = [job for job in jobs if job.tasks], evaluator.plan
     # Each point in progress needs a CPU of its own, and room in memory.
@@ -61,7 +62,9 @@ def collect(
     return replace(run, outcomes=tuple(job.outcome for job in jobs))
 
 
-def _collect_side_by_side(jobs: list["_PointJob"], cpus: Sequence[int], countdown: Countdown) -> None:
+def _collect_side_by_side(
+    jobs: list["_PointJob"], cpus: Sequence[int], countdown: Countdown
+) -> None:
     def work(job: _PointJob, inspection: Inspection | None, cpu: int, number: int) -> None:
         with countdown.part((job, "beside"), f"counting point {number} of {len(jobs)}", len(cpus)):
             if inspection:

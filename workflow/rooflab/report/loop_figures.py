@@ -61,7 +61,9 @@ def dots_of(row: Row) -> list[_LoopDot]:
         if row.is_program and is_integer_work(part.mix):
             work, amount = "OP", part.mix.integer_ops
         if amount and moved and part.time and part.flop_rate:
-            found.append(_LoopDot(part, (amount / moved, amount / part.time.value / 1e9), level, work))
+            found.append(
+                _LoopDot(part, (amount / moved, amount / part.time.value / 1e9), level, work)
+            )
     return found[:_MOST_DOTS]
 
 
