@@ -71,7 +71,8 @@ def test_bench_infers_an_array_that_is_changed_and_leaves_the_callers_alone():
     x = np.random.default_rng(0).random(50)
     before = x.copy()
     functions = {"in_place": lambda x: x.sort(), "copy": np.sort, "idle": lambda x: None}
-    run = rooflab.bench(functions, (x,), measure=QUICK)
+    run = rooflab.bench(functions, (x,), measure=QUICK, fresh=True)
+    assert run._record.front_end == "rooflab.bench"
     assert statuses(run) == {"in_place": "ok", "copy": "ok", "idle": "wrong"}, run
     assert (x == before).all()
 

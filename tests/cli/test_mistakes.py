@@ -81,7 +81,8 @@ def test_a_mistake_in_python_is_explained(lab, call, words):
 
 
 @pytest.mark.parametrize("shard", ["x", "", "0", "-1", "1.5", "9" * 20])
-def test_a_shard_must_be_a_number(lab, shard):
+def test_a_shard_must_be_a_number(lab, monkeypatch, shard):
     lab.experiment({"kernel": "dot"})
-    done = CliRunner().invoke(steps.plan, ["e", "--shard", shard])
+    monkeypatch.chdir(lab.root)
+    done = CliRunner().invoke(rooflab.commands["plan"], ["e", "--shard", shard])
     assert done.exit_code == 2 and "a whole number from 1 up" in done.output

@@ -19,6 +19,7 @@ from rooflab.core.workspace import SHIPPED
 from rooflab.pipeline import first_run
 from rooflab.pipeline.program_folder import ProgramFolder
 from rooflab.pipeline.typed_command import TypedCommand, experiment_yaml
+from rooflab.store.store import Store
 
 ODD_WORDS = ("{n}", "two words", "it's", '"{{x}}"', "", "1e3", "010", "no", "$HOME", "-- a: b #c")
 
@@ -69,6 +70,11 @@ def test_every_run_is_the_one_that_was_typed_and_the_files_are_those_of_one_run(
     (point,) = pd.read_csv(folder / "rooflab-results" / "summary.csv").itertuples()
     assert (point.repetitions, point.threads, point.ranks) == (2, 1, 1)
     assert done.stderr.index("several times") < done.stderr.index("Time with")
+
+
+def test_the_run_gets_the_advice_of_this_command(profiled):
+    store = Store(ProgramFolder(profiled[0] / "rooflab-results").workspace.store)
+    assert store.run("program").front_end == "rooflab run"
 
 
 def test_the_loops_have_the_flops_of_their_closed_forms(profiled):

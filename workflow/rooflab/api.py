@@ -83,7 +83,7 @@ class Lab:
     Keywords override `config/config.yaml`, as `--config` does: `Lab("my-lab", probe=False)`.
     """
 
-    _writes_files = True
+    _writes_files, _front_end = True, ""
 
     def __init__(self, folder: str | os.PathLike[str] = ".", **config: Any) -> None:
         self.path = Path(folder).expanduser().absolute()
@@ -121,7 +121,7 @@ class Lab:
             raise RooflabError(
                 f"the experiment '{experiment}' has a name already. Give 'name' only with a dict."
             )
-        request = Request(spec, config.hardware, config.probe)
+        request = Request(spec, config.hardware, config.probe, front_end=self._front_end)
         with exclusive(workspace):
             write_json(workspace.work_file(spec.name, "request"), request)
             _run_steps(self.path, spec.name, fresh or config.fresh, self._writes_files)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rooflab.analysis.front_ends import BENCH, reworded
 from rooflab.api import Lab, Run
 from rooflab.backends.python_arrays import kind_of, kind_taken, to_numpy
 from rooflab.backends.python_binding import returns_nothing
@@ -25,10 +26,14 @@ Arrays = dict[str, NDArray[Any]]
 
 _TYPE_NAMES = {element.numpy_name: name for name, element in TYPES.items() if name != "size_t"}
 _KERNEL_KEYS = ("flops", "bytes", "ops", "tolerance", "accumulate")
-_CONFIG_KEYS = ("probe", "hardware")
+_CONFIG_KEYS = ("probe", "hardware", "fresh")
 
 
-class _ScratchLab(Lab):
+class _BenchLab(Lab):
+    _front_end = BENCH
+
+
+class _ScratchLab(_BenchLab):
     """Its folder is about to be deleted, so no time is spent on figures and pages."""
 
     _writes_files = False
@@ -63,7 +68,7 @@ def bench(
 
     The outputs are what the first returns, and the arrays that it changes. `keys` are those of an
     experiment (`sweep`, `measure`), of a kernel (`flops`, `tolerance`), `probe` and `hardware`.
-    With `folder`, the results are kept in that workspace.
+    With `folder`, the results are kept in that workspace, and reused unless `fresh` is set.
     """
     named = _named(functions)
     if not isinstance(args, tuple | list):
@@ -83,7 +88,7 @@ def bench(
     config = {"probe": False} | {key: keys.pop(key) for key in _CONFIG_KEYS if key in keys}
     with tempfile.TemporaryDirectory(prefix="rooflab-bench-") as scratch:
         Path(scratch, "config").mkdir()
-        lab = Lab(folder, **config) if folder else _ScratchLab(scratch, **config)
+        lab = _BenchLab(folder, **config) if folder else _ScratchLab(scratch, **config)
         workspace = Workspace(lab.path)
         reference = CallAsReference(
             call, _reference_types(first, call, arrays), changed, [*returned]
@@ -98,7 +103,10 @@ def bench(
         }
         sweep = {"precision": precision, **sweep}
         experiment = {"kernel": kernel, "sweep": sweep, "baseline": {"variant": first}, **keys}
-        return Benchmark(lab.run(experiment, name="bench")._record)
+        try:
+            return Benchmark(lab.run(experiment, name="bench")._record)
+        except RooflabError as error:
+            raise RooflabError(reworded(str(error), BENCH)) from None
 
 
 def _named(functions: Any) -> dict[str, Function]:

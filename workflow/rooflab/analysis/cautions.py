@@ -75,11 +75,7 @@ _IMPORTED_REMEDIES = REMEDIES | {
 class Caution:
     kind: str
     finding: str
-    imported: bool = False
-
-    @property
-    def remedy(self) -> str:
-        return (_IMPORTED_REMEDIES if self.imported else REMEDIES)[self.kind]
+    remedy: str = ""
 
     def __str__(self) -> str:
         return f"{self.finding[0].upper()}{self.finding[1:]}. {self.remedy}"
@@ -132,7 +128,8 @@ def cautions(
         found.append(Caution("separate_runs", "it was not timed together with its baseline"))
     elif baseline and baseline is not timing and timing.reported and timing.reported.in_turn:
         found += _of_order(baseline, timing)
-    return tuple(replace(each, imported=timing.reported is not None) for each in found)
+    remedies = REMEDIES if timing.reported is None else _IMPORTED_REMEDIES
+    return tuple(replace(each, remedy=remedies[each.kind]) for each in found)
 
 
 def _of_times(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from rooflab.analysis import counted
-from rooflab.analysis.cautions import Caution, cautions
+from rooflab.analysis.cautions import REMEDIES, Caution, cautions
 from rooflab.analysis.counted import Counted
 from rooflab.analysis.gpu import GpuKernel, occupancy
 from rooflab.analysis.profile import breakdown
@@ -49,7 +49,7 @@ def row_of(
             position, own = _judged(outcome, work, measured.time.value, own, roof)
         doubts = cautions(run, outcome, measured.time, position, baseline, noise)
         if own and own.disagreement:
-            doubts += (Caution("declared_flops", own.disagreement),)
+            doubts += (Caution("declared_flops", own.disagreement, REMEDIES["declared_flops"]),)
     if timing and baseline and (base := outcome.baseline):
         comparison = ITSELF if base == point else compare(timed[base], timed[point], run.policy)
     # Counted traffic depends on this machine's caches, so a projection uses the declared bytes.

@@ -10,6 +10,7 @@ from rooflab.analysis.advice import with_advice
 from rooflab.analysis.best import best_of_run, find_winners, main_series
 from rooflab.analysis.cautions import machine_warnings, shared_noise
 from rooflab.analysis.forecasts import ModelSet
+from rooflab.analysis.front_ends import with_own_advice
 from rooflab.analysis.gpu import gpu_roof, roof_for
 from rooflab.analysis.hotspots import with_hotspots
 from rooflab.analysis.models import study_models
@@ -83,7 +84,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
     winners = () if rows_only else find_winners(run, rows, timed)
     modelled = study_models(run, run.model, rows, roofs) if run.model and not rows_only else None
     announced = main_series(series, {row.point: row for row in rows}.__getitem__, _MOST_ANNOUNCED)
-    return Results(
+    results = Results(
         run=replace(run, outcomes=()),
         rows=tuple(rows),
         roofs=roofs,
@@ -122,6 +123,7 @@ def summarize(run: RunRecord, rows_only: bool = False) -> Results:
         activities=largest_activities(run.source.activities if run.source else ()),
         modelled=modelled,
     )
+    return with_own_advice(results, run.front_end)
 
 
 def _first_models(modelled: ModelSet) -> ModelSet:

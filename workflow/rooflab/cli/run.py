@@ -90,6 +90,7 @@ def run(
 
     The program is run several times. The exit status is 1 if it fails, and 2 on bad input.
     """
+    from rooflab.analysis.front_ends import RUN, reworded
     from rooflab.pipeline.program_run import Options, ProgramFailed, run_program
     from rooflab.pipeline.typed_command import TypedCommand
     from rooflab.report.program_terminal import print_failure, print_program
@@ -105,5 +106,7 @@ def run(
     except ProgramFailed as failure:
         print_failure(str(failure))
         sys.exit(1)
+    except RooflabError as error:
+        raise RooflabError(reworded(str(error), RUN)) from None
     print_program(results, out)
     sys.exit(any(not row.measured for row in results.rows))

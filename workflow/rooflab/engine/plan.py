@@ -48,6 +48,8 @@ class Request:
     """A random value that makes each request file differ from the last, for Snakemake's sake."""
     shards: int = 0
     """The number of jobs on a cluster; 0 where there is no cluster."""
+    front_end: str = ""
+    """The command or function that wrote the experiment, if the user did not."""
 
     @property
     def is_counted(self) -> bool:

@@ -39,6 +39,7 @@ def record_of(
     return RunRecord(
         created=time.time(),
         started=plan.started,
+        front_end=plan.request.front_end,
         name=plan.name,
         description=experiment.description,
         check=experiment.check,

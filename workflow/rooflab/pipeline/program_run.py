@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rooflab.analysis.front_ends import RUN
 from rooflab.analysis.results import Results
 from rooflab.backends.command_runner import sample_of
 from rooflab.backends.file_journal import FileJournal
@@ -191,7 +192,7 @@ class _Session:
         text = experiment_yaml(keys, writes_files)
         (_own_files(self._workspace) / "experiment.yaml").write_text(text, "utf-8")
         experiment = experiment_from(self._workspace, self._config, NAME, keys)
-        request = Request(experiment, self._config.hardware, False, not_before=time.time())
+        request = Request(experiment, self._config.hardware, False, time.time(), front_end=RUN)
         return make_plan(request, self._machine)
 
     def _noted(self, run: RunRecord, first: FirstRun, is_sample: bool) -> RunRecord:

@@ -101,3 +101,5 @@ class RunRecord:
     searches: tuple[SearchLog, ...] = ()
     started: float | None = None
     """When it was planned. Where this is not known, `created`, its end, is used instead."""
+    front_end: str = ""
+    """The command or function that wrote the experiment, if the user did not."""
