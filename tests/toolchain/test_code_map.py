@@ -1,7 +1,10 @@
+import linecache
 import subprocess
+from unittest import mock
 
 import pytest
 
+from rooflab.toolchain import source_loops
 from rooflab.toolchain.code_map import CodeMap, plain_names
 from rooflab.toolchain.source_loops import loop_statement
 from tests.support import needs
@@ -95,3 +98,14 @@ def test_a_branch_with_the_line_of_a_statement_finds_its_loop(tmp_path):
     assert loop_statement(str(file), 5, [3, 5, 7]) == (2, 8)  # The inner loop was unrolled.
     assert loop_statement(str(file), 1, [3, 7]) == (2, 8)
     assert loop_statement(str(file), 9, [9]) is None
+
+
+def test_a_source_file_is_searched_for_loops_once_until_it_changes(tmp_path):
+    (file := tmp_path / "a.c").write_text("for (;;)\n  f();\n" * 50)
+    with mock.patch.object(source_loops, "_last_line", wraps=source_loops._last_line) as searched:
+        for last in range(2, 101, 2):
+            assert loop_statement(str(file), last, [last]) == (last - 1, last)
+    assert searched.call_count == 50
+    file.write_text("for (;;) {\n  f();\n}\n")
+    linecache.checkcache()
+    assert loop_statement(str(file), 2, [2]) == (1, 3)

@@ -6,7 +6,7 @@ statement came last. The text is judged by indentation, which serves C, C++ and 
 
 import linecache
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 _LOOP = re.compile(r"\s*(\d+\s+|\w+\s*:\s*)?((for|while|forall)\s*\(|do\b)", re.I)
 _DIRECTIVE = re.compile(r"\s*(#\s*pragma|!\$omp(?!\s+end))", re.I)
@@ -15,17 +15,39 @@ _CLOSING = re.compile(r"\s*(\}|end\s*do)", re.I)
 _MOST_OF_IT = 0.6
 
 
+class _Source:
+    """A file's lines, numbered from 1, and the first and last line of each of its loops."""
+
+    def __init__(self, text: list[str]) -> None:
+        self.text = text
+        self.lines = ["", *(line.expandtabs().rstrip() for line in text)]
+        firsts = (number for number, line in enumerate(self.lines) if _LOOP.match(line))
+        self.loops = [(first, _last_line(self.lines, first)) for first in firsts]
+
+
+_sources: dict[str, _Source] = {}
+
+
 def loop_statement(file: str, branch: int, body: Sequence[int]) -> tuple[int, int] | None:
     """The first and last line of the smallest loop that holds the branch and most of the body."""
-    lines = ["", *(line.expandtabs().rstrip() for line in linecache.getlines(file))]
-    if branch >= len(lines):
+    source = _source(file)
+    if branch >= len(lines := source.lines):
         return None
-    around = list(_loops_around(lines, _after_directives(lines, branch)))
+    branch = _after_directives(lines, branch)
+    around = [(first, last) for first, last in reversed(source.loops) if first <= branch <= last]
     body = [_after_directives(lines, number) for number in body if number < len(lines)]
     for first, last in around:
         if sum(first <= number <= last for number in body) >= _MOST_OF_IT * len(body):
             return first, last
     return next(iter(around), None)
+
+
+def _source(file: str) -> _Source:
+    """A file is searched once, and again only when `linecache` has read it anew."""
+    text = linecache.getlines(file)
+    if file not in _sources or _sources[file].text is not text:
+        _sources[file] = _Source(text)
+    return _sources[file]
 
 
 def _after_directives(lines: list[str], number: int) -> int:
@@ -35,12 +57,6 @@ def _after_directives(lines: list[str], number: int) -> int:
         while number + 1 < len(lines) and lines[number - 1].endswith("\\"):
             number += 1
     return number
-
-
-def _loops_around(lines: list[str], number: int) -> Iterator[tuple[int, int]]:
-    for first in range(number, 0, -1):
-        if _LOOP.match(lines[first]) and (last := _last_line(lines, first)) >= number:
-            yield first, last
 
 
 def _last_line(lines: list[str], first: int) -> int:
