@@ -281,6 +281,18 @@ def test_what_cannot_be_observed_is_measured_again(lab, caplog):
     assert "talks to a server" in caplog.text
 
 
+def test_a_refused_connection_counts_until_a_server_listens(lab, caplog):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        connect = f"socket.socket().connect_ex({server.getsockname()})"
+        client = f"import socket; print('took', 1 if {connect} else 2)"
+        timed(lab, {"client": [*PYTHON, "-c", client]})
+        assert times(lab) == {"client": 1} and "talks to a server" not in caplog.text
+        server.listen()
+        assert not is_current(lab) and list(lab.run().time_s) == [2]
+        assert "talks to a server" in caplog.text
+
+
 @needs("make")
 def test_where_tracing_is_forbidden_every_run_measures(lab, monkeypatch):
     """A process that is traced already cannot be traced again."""

@@ -29,6 +29,7 @@ LIBRARY_CACHE = "/etc/ld.so.cache"
 _INSTALLED = ("/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/etc/", f"{sys.base_prefix}/lib/")
 _TERMINAL_SIZE = ("LINES", "COLUMNS")
 _LARGE_BYTES = 2**20
+_TCP_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
 _IMPORTABLE = re.compile(r"[^.]*(\.pyc?|.*\.so)?")
 # These differ from one shell, login or job to the next. In place of PATH, which differs too, we
 # watch the program that answers to each name.
@@ -196,7 +197,12 @@ class Surroundings:
 
     @cached_property
     def _readers(self) -> dict[str, Callable[[str], str]]:
-        return {"variable": self._variable, "program": self._program, "library": _library}
+        return {
+            "variable": self._variable,
+            "program": self._program,
+            "library": _library,
+            "listener": _listener,
+        }
 
     def _absolute(self, name: str) -> str:
         return name if name.startswith("/") else self.roots[0] + name
@@ -314,6 +320,21 @@ def _mentioned(path: str, _stamp: Stamp, names: tuple[str, ...]) -> list[str]:
     if b"\0" in content:  # The strings of a compiled program may follow each other with no gap.
         return list(words)
     return [n for n, word in words.items() if re.search(rb"\b%s\b" % re.escape(word), content)]
+
+
+def _listener(port: str) -> str:
+    """Whether a server listens on a TCP port of this machine, at any of its addresses.
+
+    Linux's tables are read, because a trial connection would disturb the server.
+    """
+    try:
+        text = "".join(table.read_text() for table in _TCP_TABLES if table.exists())
+    except OSError:
+        text = ""
+    if not text:
+        return "unreadable"
+    # A row has the local address, the remote address and the state, which is 0A for listening.
+    return "listening" if re.search(rf":{int(port):04X} \w+:0000 0A ", text) else MISSING
 
 
 def _library(name: str) -> str:

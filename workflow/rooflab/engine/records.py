@@ -283,9 +283,10 @@ class Records:
         return self._holding[name]
 
     def _changed_file(self, name: str) -> str | None:
-        files = self._of_kind(name, "file:").items()
-        changed = (key for key, state in files if self._here.state(key) != state)
-        return next(map(self._here.path, changed), None)
+        watched = self._of_kind(name, "file:") | self._of_kind(name, "listener:")
+        changed = (key for key, state in watched.items() if self._here.state(key) != state)
+        names = (self._here.path(key) or f"Port {key.partition(':')[2]}" for key in changed)
+        return next(names, None)
 
     def _of_kind(self, name: str, kind: str) -> Dependencies:
         """The dependencies of this kind that are the user's own files, and not installed ones."""

@@ -40,9 +40,11 @@
 #if defined __x86_64__
 #define ARCHITECTURE AUDIT_ARCH_X86_64
 #define ARGUMENTS(r) {r.rdi, r.rsi, r.rdx, r.r10}
+#define RESULT(r) r.rax
 #elif defined __aarch64__
 #define ARCHITECTURE AUDIT_ARCH_AARCH64
 #define ARGUMENTS(r) {r.regs[0], r.regs[1], r.regs[2], r.regs[3]}
+#define RESULT(r) r.regs[0]
 #endif
 
 static int log_file;
@@ -215,15 +217,43 @@ static char way_of_opening(uint64_t flags) {
     return (flags & O_ACCMODE) == O_RDONLY ? 'r' : (flags & O_ACCMODE) == O_RDWR ? 'u' : 'a';
 }
 
-static void on_call(int thread) {
+static int read_registers(int thread, struct user_regs_struct *into) {
+    return !ptrace(PTRACE_GETREGSET, thread, (void *)NT_PRSTATUS, &(struct iovec){into, sizeof *into});
+}
+
+/* The port of a socket address on the loopback interface, or 0 for any other address. */
+static int loopback_port(int thread, uint64_t address) {
+    struct sockaddr_in to;
+    struct in6_addr host;
+    if (!fetch(thread, address, (char *)&to, offsetof(struct sockaddr_in, sin_zero), 0)) return 0;
+    if (to.sin_family == AF_INET) return ntohl(to.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET ? ntohs(to.sin_port) : 0;
+    address += offsetof(struct sockaddr_in6, sin6_addr);
+    if (to.sin_family != AF_INET6 || !fetch(thread, address, (char *)&host, sizeof host, 0)) return 0;
+    return IN6_IS_ADDR_LOOPBACK(&host) ? ntohs(to.sin_port) : 0;
+}
+
+/* A `connect` to this machine has returned. Unless it was refused, it may have reached a server. */
+static void on_connected(int thread) {
+    struct user_regs_struct registers;
+    char port[16] = "";
+    if (read_registers(thread, &registers) && (int64_t)RESULT(registers) == -ECONNREFUSED) {
+        uint64_t arguments[] = ARGUMENTS(registers);
+        int number = loopback_port(thread, arguments[1]);
+        if (number) snprintf(port, sizeof port, "%d", number);
+    }
+    char letter = *port ? 'C' : 'c';
+    if (is_new(thread, letter, port)) log_string(letter, port);
+}
+
+/* Returns whether the thread must stop again when the call returns. */
+static int on_call(int thread) {
     unsigned long index;
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETEVENTMSG, thread, 0, &index) ||
-        ptrace(PTRACE_GETREGSET, thread, (void *)NT_PRSTATUS, &(struct iovec){&registers, sizeof registers}))
-        return;
+    int needs_result = 0;
+    if (ptrace(PTRACE_GETEVENTMSG, thread, 0, &index) || !read_registers(thread, &registers)) return 0;
     if (index >= COUNT) {
         log_unobservable("it is a program for another architecture");
-        return;
+        return 0;
     }
     const struct call *call = &CALLS[index];
     uint64_t arguments[] = ARGUMENTS(registers);
@@ -231,7 +261,7 @@ static void on_call(int thread) {
     char letter = call->letter;
     if (letter == 'o' || letter == 'O') {
         uint64_t flags = arguments[call->flags];
-        if (letter == 'O' && !fetch(thread, flags, (char *)&flags, sizeof flags, 0)) return;
+        if (letter == 'O' && !fetch(thread, flags, (char *)&flags, sizeof flags, 0)) return 0;
         letter = way_of_opening(flags);
         if (importing[thread % THREADS]) importing[thread % THREADS]--;
     }
@@ -241,6 +271,7 @@ static void on_call(int thread) {
         int is_network = to.sin_family == AF_INET || to.sin_family == AF_INET6;
         /* Looking up a host's name asks port 53, and sorts the answers by connecting to port 0. */
         if (!is_network || to.sin_port == htons(53) || !to.sin_port) letter = 'b';
+        else if ((needs_result = loopback_port(thread, arguments[1]) != 0)) letter = 'b';
     }
     if (letter == 'l') {
         if (!importing[thread % THREADS]) log_path(thread, letter, folder, 0);
@@ -253,6 +284,7 @@ static void on_call(int thread) {
     } else if (is_new(thread, letter, "")) {
         log_string(letter, "");
     }
+    return needs_result;
 }
 
 /* For a script, the program that now runs is its interpreter, which no call has named. */
@@ -275,12 +307,13 @@ static int watch(int child) {
             if (thread == child) return status;
             continue;
         }
-        int event = status >> 16;
+        int event = status >> 16, has_returned = WSTOPSIG(status) == (SIGTRAP | 0x80);
         long signal = WSTOPSIG(status);
-        if (event == PTRACE_EVENT_SECCOMP) on_call(thread);
+        int needs_result = event == PTRACE_EVENT_SECCOMP && on_call(thread);
+        if (has_returned) on_connected(thread);
         if (event == PTRACE_EVENT_EXEC) on_new_program(thread);
         if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) ptrace(PTRACE_LISTEN, thread, 0, 0);
-        else ptrace(PTRACE_CONT, thread, 0, event ? 0 : signal);
+        else ptrace(needs_result ? PTRACE_SYSCALL : PTRACE_CONT, thread, 0, event || has_returned ? 0 : signal);
     }
     return W_EXITCODE(1, 0);
 }
@@ -298,7 +331,7 @@ static void ask_for_preload(char *own_path) {
 
 static int trace(char *own_path, char **program) {
     const long options = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK |
-                         PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
+                         PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL;
     sigset_t all, usual;
     int ready[2];
     char is_traced = 0;
