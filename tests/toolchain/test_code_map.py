@@ -1,5 +1,6 @@
 import linecache
 import subprocess
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -53,6 +54,8 @@ def test_loops_have_the_names_of_their_source(tmp_path, compiler, name):
     # The remainder of a vectorized loop may be unrolled into the loop around it.
     assert loops_with_flops(path, found) - {"grid:9"} == {"triad:4", "grid:10"}
     assert {p.function for p in found.values() if p.loop in ("grid:9", "grid:10")} == {"grid"}
+    without_lines = {site: replace(place, line=None) for site, place in found.items()}
+    assert CodeMap(str(path)).places(found, with_lines=False) == without_lines
 
 
 def test_a_stripped_file_has_ranges_and_its_debug_file_has_names(tmp_path):

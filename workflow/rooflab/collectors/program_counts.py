@@ -133,7 +133,7 @@ class _Runs:
                 flops[owners[site]] += count * instruction.flops
         busy = {*_above(instructions, _BUSIEST), *_above(flops, _BUSY), *self._sampled()}
         places = dict.fromkeys(counts, Place(""))
-        places |= code.places(site for site in counts if owners[site] in busy)
+        places |= code.places((site for site in counts if owners[site] in busy), with_lines=False)
         functions = [
             (file, code.module(file).code(symbol))
             for file, symbol in _above(instructions, _BUSIEST)

@@ -59,13 +59,15 @@ class Binary:
         self.path = str(path)
         self._sections: list[Any] = []
         self._by_name: dict[str, Any] = {}
+        self._symbols: dict[int, Symbol] = {}
         with suppress(OSError, ELFError, KeyError), Path(path).open("rb") as file:
             elf = ELFFile(file)
             self._bytes = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
             self._decode = importlib.import_module(_DECODERS[elf["e_machine"]]).decode
             sections = list(elf.iter_sections())
-            self._sections = [section.header for section in sections]
-            self._by_name = {section.name: section.header for section in sections}
+            # The headers are read for every instruction, and a plain dict is faster.
+            self._sections = [dict(section.header) for section in sections]
+            self._by_name = {section.name: dict(section.header) for section in sections}
         self._code = {n: s for n, s in enumerate(self._sections) if s["sh_flags"] & _EXECUTABLE}
 
     @cached_property
@@ -107,10 +109,13 @@ class Binary:
         entries, names = self._named._table
         after = bisect.bisect_right(entries, (address + 1,))
         if after and address < sum(entries[after - 1][:2]):
-            start, size = entries[after - 1][:2]
-            aliases = entries[bisect.bisect_left(entries, (start,)) : after]
-            known = (_text(names, each[2]) for each in aliases)
-            return Symbol(start, size, min(known, key=lambda n: (n.startswith("_"), len(n), n)))
+            if after not in self._symbols:
+                start, size = entries[after - 1][:2]
+                aliases = entries[bisect.bisect_left(entries, (start,)) : after]
+                known = (_text(names, each[2]) for each in aliases)
+                name = min(known, key=lambda n: (n.startswith("_"), len(n), n))
+                self._symbols[after] = Symbol(start, size, name)
+            return self._symbols[after]
         for ranges in (entries, self._unwind_ranges):
             after = bisect.bisect_right(ranges, (address + 1,))
             start, size = ranges[after - 1][:2] if after else (0, 0)

@@ -85,11 +85,12 @@ class CodeMap:
             self._modules[path] = Module(binary, Path(path).name, path == self.program)
         return self._modules[path]
 
-    def places(self, sites: Iterable[Site]) -> dict[Site, Place]:
+    def places(self, sites: Iterable[Site], with_lines: bool = True) -> dict[Site, Place]:
+        """Without lines this is much faster, since few addresses must be looked up."""
         return {
             (path, address): place
             for path, addresses in by_module(sites).items()
-            for address, place in self.module(path).places(addresses).items()
+            for address, place in self.module(path).places(addresses, with_lines).items()
         }
 
     def place(self, site: Site) -> Place:
@@ -152,11 +153,12 @@ class Module:
         name = symbol.name if symbol else ""  # A static program holds its runtimes.
         return OPENMP if _OPENMP_FUNCTION.match(name) else MPI if name[:5] == "PMPI_" else None
 
-    def places(self, addresses: Iterable[int]) -> dict[int, Place]:
+    def places(self, addresses: Iterable[int], with_lines: bool = True) -> dict[int, Place]:
         addresses = list(addresses)
         loops = {self._machine_loop(address) for address in addresses} - self._loops.keys()
-        self.read([*addresses, *(a for loop in loops if loop for a in _probes(loop))])
-        return {address: self._place(address) for address in addresses}
+        asked = addresses if with_lines else map(self._start, addresses)
+        self.read([*asked, *(a for loop in loops if loop for a in _probes(loop))])
+        return {address: self._place(address, with_lines) for address in addresses}
 
     def loop(self, address: int) -> NamedLoop | None:
         """The innermost loop around it."""
@@ -196,12 +198,18 @@ class Module:
         self._plain |= zip(new, plain_names(new), strict=True)
         return self._frames
 
-    def _place(self, address: int) -> Place:
+    def _start(self, address: int) -> int:
+        """An address that belongs to the same machine function, and is the same for all of it."""
+        symbol = self.symbol(address)
+        return symbol.start if symbol and self.symbol(symbol.start) == symbol else address
+
+    def _place(self, address: int, with_line: bool) -> Place:
         if runtime := self.runtime(address):
             return Place(runtime)
-        symbol, loop, source = self.symbol(address), self.loop(address), self._source(address)
+        symbol, loop = self.symbol(address), self.loop(address)
+        source = self._source(address) if with_line else []
         return Place(
-            loop.function if loop else self.calls(address)[0],
+            loop.function if loop else self.calls(self._start(address))[0],
             self._is_program,
             bool(symbol and OUTLINED.search(symbol.name)),
             loop.name if loop else None,
