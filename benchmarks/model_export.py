@@ -4,7 +4,7 @@
 
 Each experiment is named PROGRAM-STUDY, and sweeps one program over `n` on one thread. The region
 `all` is the whole program, with a row for each repetition. A function has one row at each size at
-which it was sampled, with the time that a model gets and the 95% interval of its samples.
+which it was sampled, with what a model gets of it.
 """
 
 import argparse
@@ -14,46 +14,31 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from rooflab.analysis.models import _demand
+from benchmarks.model_studies import LEVELS, WHOLE
+from rooflab.analysis.model_inputs import demand_of, sampled_functions
 from rooflab.analysis.summary import summarize
-from rooflab.core.columns import LEVELS
 from rooflab.core.workspace import Workspace
 from rooflab.store.store import Store
 
-TIMES = ("time_s", "time_lo", "time_hi")
-COUNTS = ("instructions", "flops", *LEVELS, "working_set")
-_LEAST_SHARE = 0.01
+COLUMNS = ("region", "size", "time_s", "error", "work", "working_set", "bytes", "pattern", *LEVELS)
 
 
 def rows_of(results):
-    """The region, size, times and counts of each row."""
-    timed = [row for row in results.rows if row.measured]
-    for row in timed:
-        counts = _counts(row, row.counted and row.counted.mix)
+    timed = {(row.point.coordinates["n"],): row for row in results.rows if row.measured}
+    for at, row in timed.items():
         for seconds in row.measured.times:
-            yield "all", row.point.coordinates["n"], (seconds, None, None), counts
-    parts = [
-        (row, part, part.wall_share or part.share.value)
-        for row in timed
-        if row.breakdown
-        for part in row.breakdown.functions
-        if part.share and part.share.value
-    ]
-    for name in dict.fromkeys(part.name for _, part, share in parts if share >= _LEAST_SHARE):
-        for row, part, share in parts:
-            if part.name == name:
-                scale = share * row.measured.time.value / part.share.value
-                times = [scale * x for x in (part.share.value, part.share.low, part.share.high)]
-                yield name, row.point.coordinates["n"], times, _counts(row, part.mix)
+            yield WHOLE, *at, f"{seconds:.4g}", None, *_figures(demand_of(row, {}))
+    for series, demands in sampled_functions(timed, {}, most=None):
+        for at, (seconds,) in series.repetitions.items():
+            error = f"{series.errors[at]:.3f}"
+            yield series.region, *at, f"{seconds:.4g}", error, *_figures(demands[at])
 
 
-def _counts(row, mix):
-    figures = [getattr(mix, name) if mix else None for name in COUNTS[:-1]]
-    return [*figures, _demand(row, {}).working_set]
-
-
-def _rounded(values, digits):
-    return ["" if value is None else f"{value:.{digits}g}" for value in values]
+def _figures(demand):
+    work = next(filter(None, demand.counts.values()), None)
+    traffic = (demand.traffic.get(level) for level in LEVELS)
+    figures = (work, demand.working_set, demand.bytes, demand.pattern, *traffic)
+    return [f"{each:.6g}" if isinstance(each, int | float) else each for each in figures]
 
 
 def main():
@@ -63,14 +48,10 @@ def main():
     options = parser.parse_args()
     store = Store(Workspace(options.workspace).store)
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(("program", "study", "region", "size", *TIMES, *COUNTS))
-    for name in store.experiments():
-        if not store.last_run_path(name):
-            continue
+    writer.writerow(("program", "study", *COLUMNS))
+    for name in filter(store.last_run_path, store.experiments()):
         results = summarize(store.run(name), rows_only=True)
-        for region, size, times, counts in rows_of(results):
-            figures = *_rounded(times, 4), *_rounded(counts, 6)
-            writer.writerow((*name.split("-", 1), region, size, *figures))
+        writer.writerows((*name.split("-", 1), *row) for row in rows_of(results))
         if options.machine:
             roof = asdict(results.roofs[1])
             options.machine.write_text(json.dumps({k: roof[k] for k in ("levels", "by_size")}))

@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks import model_budgets as budgets
 from benchmarks import model_cases as cases
 from benchmarks.model_kernels import past_the_cache
-from benchmarks.model_studies import HELD_OUT, Task, tasks
+from benchmarks.model_studies import Task, tasks
 from rooflab.analysis.models import fit_together
 from rooflab.importers.extrap import read_extrap_file
 from rooflab.modeling.series import Measurements, Series
@@ -28,7 +28,10 @@ PARTS = ("tuned", "held-out", "cache", "made-up", "budget")
 
 
 def _measurements(task):
-    series = (Series(region, "time", known) for region, known in task.known.items())
+    series = (
+        Series(region, "time", known, task.errors.get(region, {}))
+        for region, known in task.known.items()
+    )
     return Measurements(NAMES[: len(task.target)], tuple(series))
 
 
@@ -71,6 +74,8 @@ def compared(group, python):
         ],
         columns=["program", "study", "region", "points", "is_counted", "truth"],
     )
+    times = [[fmean(each) for each in own.values()] for t in group for own in t.known.values()]
+    table["grows"] = [own[-1] > own[0] for own in times]
     (table["value"], table["lo"], table["hi"]), seconds = ours(group)
     table["peer"], peer_seconds = theirs(group, python)
     return table, (seconds, peer_seconds)
@@ -94,20 +99,30 @@ def coverage(lo, hi, truth):
 
 
 def interval_score(lo, hi, truth):
-    """Gneiting and Raftery's, for 90% intervals, as a share of the truth. Lower is better."""
-    return np.mean((hi - lo + 20 * (np.maximum(lo - truth, 0) + np.maximum(truth - hi, 0))) / truth)
+    """Gneiting and Raftery's, for 90% intervals. Lower is better."""
+    return hi - lo + 20 * (np.maximum(lo - truth, 0) + np.maximum(truth - hi, 0))
+
+
+# A score that is divided by the truth rewards intervals that lie too low, and one time that is far
+# below its prediction can decide the mean. The score of the logarithms has neither fault.
+SCORES = {
+    "of the logarithms": lambda *ends: np.mean(interval_score(*np.log(np.maximum(ends, 1e-300)))),
+    "over the truth": lambda lo, hi, truth: np.mean(interval_score(lo, hi, truth) / truth),
+}
 
 
 def scored(table):
-    """Prints our interval score beside that of the best band, and returns whether it is lower."""
-    value, truth = table.value, table.truth
+    """Prints our interval scores beside the best band's, and returns whether both are lower."""
+    value, truth, met = table.value, table.truth, []
     # The band's width and shape are chosen in hindsight, which no user could do.
     bands = [(1 - w, 1 + w) for w in np.linspace(0.01, 1.5, 150)]
     bands += [(1 / w, w) for w in np.geomspace(1.01, 5, 150)]
-    band = min(interval_score(value * lo, value * hi, truth) for lo, hi in bands)
-    score = interval_score(table.lo, table.hi, truth)
-    print(f"  interval score {score:.2f}, against {band:.2f} for the best constant band")
-    return score < band
+    for name, score in SCORES.items():
+        band = min(score(value * lo, value * hi, truth) for lo, hi in bands)
+        own = score(table.lo, table.hi, truth)
+        print(f"  interval score {name}: {own:.2f}, against {band:.2f} for the best constant band")
+        met.append(own < band)
+    return all(met)
 
 
 def real(title, group, python):
@@ -116,6 +131,8 @@ def real(title, group, python):
     print(f"{title}, {series} series: median error of rooflab against Extra-P, from times alone")
     ratios = [line(program, own) for program, own in table.groupby("program")]
     print(f"  geometric mean of the programs' ratios {geometric_mean(ratios):.2f}")
+    line("Times that grow", table[table.grows])
+    line("Times that fall", table[~table.grows])
     line("Four points", table[table.points == 4])
     yield line("All", table) <= 0.8 and max(ratios) <= 1.2
     yield scored(table)
@@ -187,18 +204,16 @@ def within_budget(relearn, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that model_published.py describes")
+    parser.add_argument("data", type=Path, help="the folder that model_published*.py describe")
     parser.add_argument("python", help="an interpreter that has Extra-P")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--cases", type=int, default=200, help="made-up functions of each kind")
     parser.add_argument("--keep", type=Path, help="a workspace that keeps the kernels' timings")
     given, met = parser.parse_args(), []
     if "tuned" in given.only:
-        group = [task for task in tasks(given.data) if task.program not in HELD_OUT]
-        list(real("Tuned on", group, given.python))
+        list(real("Tuned on", list(tasks(given.data, "tuned")), given.python))
     if "held-out" in given.only:
-        group = [task for task in tasks(given.data) if task.program in HELD_OUT]
-        met += real("Held out", group, given.python)
+        met += real("Held out", list(tasks(given.data, "held-out")), given.python)
     if "cache" in given.only:
         with tempfile.TemporaryDirectory() as folder:
             met += beyond_cache(given.keep or folder, given.python)

@@ -6,6 +6,7 @@ import pytest
 from rooflab.core.errors import RooflabError
 from rooflab.modeling import choice
 from rooflab.pipeline import reporting, steps
+from tests.support import twice
 
 # It prints a time without taking it, and logs each run.
 PROGRAM = """
@@ -119,3 +120,15 @@ def test_an_import_lists_what_to_measure_next(lab):
     assert 16 < listed.p.max() < 256
     pd.testing.assert_series_equal(listed.predicted_s, 9.0 + listed.p, rtol=0.3, check_names=False)
     assert lab.table(file="predictions").region[0] == "solve"
+
+
+def test_a_kernel_is_predicted_to_wait_for_a_slow_memory(lab):
+    memory = {"L3": {"size": "4 MiB", "bandwidth": "900 GB/s"}, "DRAM": {"bandwidth": "1 MB/s"}}
+    machine = {"kind": "cpu", "cores": 1, "peak_flops": {"fp64": "1 TFLOP/s"}, "memory": memory}
+    lab.write("hardware/slow.yaml", machine)
+    lab.configure(hardware="slow")
+    twice(lab, sweep={"n": [2000, 8000, 32000]}, model={"predict": {"n": 10**7}})
+    lab.run()
+    assert "bandwidth beyond L3" in lab.table(file="models").basis[0]
+    # 160 MB take 160 s. The margin is for the trend of three noisy times.
+    assert 160 / 30 < lab.table(file="predictions").value[0] < 160 * 30

@@ -21,7 +21,7 @@ _ONE_PASS = 3
 """Traffic up to this many times the declared bytes is one pass over the arrays."""
 _REUSED_SHARE = 0.5
 """Code that passes over its data many times is taken to reuse this share of its working set."""
-_OVERLAP = 3.0
+_OVERLAP = 2.5
 """Computing and moving data overlap in part: the powers of their times add up. With 1 they would
 not overlap at all, and with a large power only the longer one would count."""
 _LEAST_FACTOR = 1.05
@@ -63,8 +63,10 @@ def _cliffs(
     if not (roof and largest.working_set) or any(each.roof != roof for each in demands.values()):
         return
     levels = [level for level in roof.levels if level.bandwidth]
+    now, (size, traffic) = median(times[at]), _counted(demands, work, at)
+    yield from _outgrown_blocks(largest.working_set, size, traffic, levels, now)
     moved, pattern, reused = largest.bytes or 0, largest.pattern, 1.0
-    counted = _counted_traffic(demands, work, at, levels)
+    counted = _missed_traffic(size, traffic, levels)
     if counted > _ONE_PASS * moved:
         moved, pattern, reused = counted, "load", _REUSED_SHARE if moved else 1.0
     ramps = [
@@ -77,11 +79,10 @@ def _cliffs(
         return
 
     def moving(level: Level) -> float:
-        return moved / (level.patterns.get(pattern or "") or level.bandwidth or math.inf)
+        return _seconds(moved, level, pattern)
 
     sizes = [math.log(size) for ramp in ramps for size in ramp[2:]]
     seconds = [moving(level) for ramp in ramps for level in ramp[:2]]
-    now = median(times[at])
     moving_now = float(np.interp(math.log(largest.working_set), sizes, seconds))
     computing = max(now**_OVERLAP - moving_now**_OVERLAP, 0)
     for inner, outer, start, end in ramps:
@@ -91,22 +92,51 @@ def _cliffs(
             now = then
 
 
-def _counted_traffic(
-    demands: Mapping[At, RegionWork], work: Mapping[At, float], largest: At, levels: list[Level]
-) -> float:
-    """The bytes at the point `largest` that miss the last cache that its data have left.
+def _outgrown_blocks(
+    start: float, size: float, traffic: Mapping[str, float], levels: list[Level], now: float
+) -> Iterator[Cliff]:
+    """Code can reuse a block of its data in a cache that the whole working set has left.
+
+    Such a block is larger than the cache before, and it often grows with the problem, as some rows
+    of a matrix do. It is taken to grow as the square root of the working set.
+    """
+    for before, inner, outer in zip(levels, levels[1:], levels[2:], strict=False):
+        if before.capacity and inner.capacity and size >= _OVERFLOWN * inner.capacity:
+            reused = max(traffic.get(inner.name, 0) - traffic.get(outer.name, 0), 0)
+            here, there = (_seconds(reused, level, "load") ** _OVERLAP for level in (inner, outer))
+            then = (max(now**_OVERLAP - here, 0) + there) ** (1 / _OVERLAP)
+            if then > _LEAST_FACTOR * now > 0:
+                end = start * (inner.capacity / before.capacity) ** 2
+                yield Cliff(inner.name, start, end, then / now)
+
+
+def _seconds(moved: float, level: Level, pattern: str | None) -> float:
+    return moved / (level.patterns.get(pattern or "") or level.bandwidth or math.inf)
+
+
+def _counted(
+    demands: Mapping[At, RegionWork], work: Mapping[At, float], largest: At
+) -> tuple[float, dict[str, float]]:
+    """The working set of the largest counted point, and its traffic scaled to `largest`."""
+    counted = [at for at in work if any(demands[at].traffic.values()) and demands[at].working_set]
+    if not counted:
+        return 0, {}
+    at = max(counted, key=work.__getitem__)
+    scale = work.get(largest, work[at]) / work[at]
+    traffic = {name: scale * moved for name, moved in demands[at].traffic.items() if moved}
+    return demands[at].working_set or 0, traffic
+
+
+def _missed_traffic(size: float, traffic: Mapping[str, float], levels: list[Level]) -> float:
+    """The bytes that miss the last cache that a working set of this size has left.
 
     Code that does not reuse its data within that cache will not do so in the next one either.
     """
-    counted = [at for at in work if any(demands[at].traffic.values()) and demands[at].working_set]
-    if not counted:
-        return 0
-    at = max(counted, key=work.__getitem__)
-    size, found = demands[at].working_set or 0, 0.0
+    found = 0.0
     for inner, outer in itertools.pairwise(levels):
         if inner.capacity and size >= _OVERFLOWN * inner.capacity:
-            found = demands[at].traffic.get(outer.name) or found
-    return found * work.get(largest, work[at]) / work[at]
+            found = traffic.get(outer.name) or found
+    return found
 
 
 def _ramp(roof: Roof, inner: Level, outer: Level) -> tuple[float, float]:

@@ -2,19 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
 import numpy as np
-import pandas as pd
 
-from rooflab.analysis.counted import Mix
 from rooflab.analysis.forecasts import Basis, BudgetUse, Curve, FittedModel, Forecast, ModelSet
 from rooflab.analysis.model_guides import RegionWork, guide_of
+from rooflab.analysis.model_inputs import Region, demand_of, sampled_functions, series_of, values_of
 from rooflab.analysis.results import Row
-from rooflab.analysis.roofline import nearest_pattern
-from rooflab.core.columns import LEVELS
 from rooflab.core.errors import RooflabError, shorten
 from rooflab.core.regions import At, can_be_modelled
 from rooflab.core.statistics import median_estimate
@@ -27,11 +24,9 @@ from rooflab.store.records import RunRecord
 
 _DRAWN = 8
 _STEPS = 48
-_LEAST_SHARE, _MOST_FUNCTIONS = 0.01, 20
 _MOST_TOGETHER, _MOST_CELLS = 100, 200_000
 """The limits on the regions that are fitted together, and on the sum of their squared numbers of
 points. A model's memory grows with that square."""
-_Region = dict[At, Row]
 Demands = Mapping[str, Mapping[At, RegionWork]]
 """By region and point. They guide only the models of time."""
 
@@ -45,13 +40,13 @@ def study_models(
         name: {at: rows[i] for at, i in model.learns_from(own).items()}
         for name, own in places.items()
     }
-    series = [_series(name, m, own) for m in model.metrics for name, own in known.items()]
+    series = [series_of(name, m, own) for m in model.metrics for name, own in known.items()]
     faults = tuple(
         f"{s.region} ({s.metric}): no point has it." for s in series if not s.repetitions
     )
     found = Measurements(model.over, tuple(s for s in series if s.repetitions), faults)
     demands = {
-        name: {at: _demand(row, roofs) for at, row in own.items()} for name, own in known.items()
+        name: {at: demand_of(row, roofs) for at, row in own.items()} for name, own in known.items()
     }
     wholes = model_all(found, model.targets, _DRAWN, demands)
     models = []
@@ -61,90 +56,25 @@ def study_models(
         if fitted.metric == TIME and (model.budget or place < _DRAWN):
             fitted = replace(fitted, spending=_spending(run, model, known[fitted.region]))
         models.append(fitted)
-    functions = [each for name, own in known.items() for each in _functions(name, own, roofs)]
+    functions = [
+        (replace(series, region=f"{name}: {series.region}"), work)
+        for name, own in known.items()
+        for series, work in sampled_functions(own, roofs)
+    ]
     found = Measurements(model.over, tuple(series for series, _ in functions))
     parts = model_all(found, model.targets, 0, {s.region: own for s, own in functions}).models
     return replace(wholes, models=(*models, *(replace(part, is_part=True) for part in parts)))
 
 
-def _demand(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> RegionWork:
-    """That of a point, or of the function of it whose counts are `part`."""
-    mix = part or (row.counted.mix if row.counted else None)
-    work = None if part else row.work
-    peak = row.measured.peak_bytes if row.measured and row.is_program else None
-    # A declared formula is exact at every size, but it may leave out what the code really does.
-    is_declared = row.flops_source == "declared" or (row.counted and row.counted.declared_flops)
-    # With a cold cache the data come from memory at every size.
-    is_cached = row.device == "cpu" and row.point.cache != "cold"
-    return RegionWork(
-        counts={
-            "FLOPs": work.flops if work and is_declared else None,
-            "operations": work.ops if work else None,
-            "instructions": mix.instructions if mix else None,
-            "bytes": work.bytes if work else None,
-        },
-        working_set=(row.work.working_set if row.work else None) or peak,
-        bytes=work.bytes if work else None,
-        pattern=nearest_pattern(work) if work else None,
-        traffic={level: getattr(mix, level) for level in LEVELS} if mix else {},
-        roof=roofs.get(row.point.cpus) if is_cached else None,
-    )
-
-
-def _series(name: str, metric: str, region: _Region) -> Series:
-    values = {at: _values(row, metric) for at, row in region.items()}
-    return Series(name, metric, {at: own for at, own in values.items() if own})
-
-
-def _values(row: Row, metric: str) -> list[float]:
-    if row.measured is None:
-        return []
-    if metric == TIME:
-        return list(row.measured.times)
-    mix = row.counted.mix if row.counted else None
-    figures = {
-        "flops": row.work and row.work.flops,
-        "bytes": row.work and row.work.bytes,
-        "peak_memory_bytes": row.measured.peak_bytes,
-        "counted_flops": mix and mix.flops,
-        **{f"bytes_{level}": mix and getattr(mix, level) for level in LEVELS},
-        **row.measured.metrics,
-    }
-    value = figures.get(metric)
-    return [float(value)] if isinstance(value, int | float) else []
-
-
-def _functions(
-    name: str, region: _Region, roofs: Mapping[int, Roof]
-) -> Iterator[tuple[Series, dict[At, RegionWork]]]:
-    """A function's time at a point is its share of the samples times the point's median time."""
-    records = [
-        (part.name, at, share, share * row.measured.time.value, _demand(row, roofs, part.mix))
-        for at, row in region.items()
-        if row.breakdown and row.measured
-        for part in row.breakdown.functions
-        if (share := part.wall_share or (part.share and part.share.value))
-    ]
-    if not records:
-        return
-    table = pd.DataFrame(records, columns=["function", "place", "share", "seconds", "demand"])
-    largest = table.groupby("function", sort=False).share.max().nlargest(_MOST_FUNCTIONS)
-    for function in largest.index[largest >= _LEAST_SHARE]:
-        own = table[table.function == function]
-        times = {at: [seconds] for at, seconds in zip(own.place, own.seconds, strict=True)}
-        demands = dict(zip(own.place, own.demand, strict=True))
-        yield Series(f"{name}: {function}", TIME, times), demands
-
-
-def _verified(fitted: FittedModel, region: _Region) -> FittedModel:
+def _verified(fitted: FittedModel, region: Region) -> FittedModel:
     forecasts = []
     for forecast in fitted.forecasts:
-        values = _values(region[forecast.at], fitted.metric) if forecast.at in region else []
+        values = values_of(region[forecast.at], fitted.metric) if forecast.at in region else []
         forecasts.append(replace(forecast, measured=median_estimate(values) if values else None))
     return replace(fitted, forecasts=tuple(forecasts))
 
 
-def _spending(run: RunRecord, model: Modeling, region: _Region) -> BudgetUse | None:
+def _spending(run: RunRecord, model: Modeling, region: Region) -> BudgetUse | None:
     """Repeats the decision that ended the measurements, to report why they ended."""
     measured = {at: row.measured.times for at, row in region.items() if row.measured}
     if run.source and model.targets:
@@ -162,7 +92,7 @@ def _spending(run: RunRecord, model: Modeling, region: _Region) -> BudgetUse | N
     return BudgetUse(len(measured), len(region), advice.spent, advice.reason)
 
 
-def _workers(region: _Region, points: list[At]) -> dict[At, float]:
+def _workers(region: Region, points: list[At]) -> dict[At, float]:
     """Guesses the workers of unmeasured points, from a parameter that they are proportional to."""
     for axis in range(len(points[0])):
         if len(ratios := {row.point.cpus / at[axis] for at, row in region.items()}) == 1:
@@ -205,10 +135,10 @@ def fit_together(
     parameters: Sequence[str], group: Sequence[Series], demands: Demands
 ) -> list[Model]:
     """The models of regions that share their growth rates."""
-    models = [
-        Model(parameters, s.repetitions, guide_of(demands.get(s.region, {}), s.repetitions))
-        for s in group
-    ]
+    models = []
+    for series in group:
+        guide = guide_of(demands.get(series.region, {}), series.repetitions)
+        models.append(Model(parameters, series.repetitions, replace(guide, errors=series.errors)))
     share_growth(models)
     return models
 

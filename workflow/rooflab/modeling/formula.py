@@ -3,18 +3,20 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
+from rooflab.core.regions import At
 from rooflab.modeling.observations import Array
 from rooflab.modeling.series import Cliff
 from rooflab.modeling.terms import Regime
 
 Factors = tuple[tuple[Fraction | float, int], ...]
 """For each parameter: its power, and the power of its logarithm."""
+_HIGHEST_DEGREE, _EXACT = 4, 2e-6
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,24 @@ class Formula:
         text = " ".join(f"{'-' if c < 0 else '+'} {abs(c):.6g}{rest}" for rest, c in ordered if c)
         text = text.replace("+ 1 * ", "+ ").replace("- 1 * ", "- ")
         return text.removeprefix("+ ") if text.startswith("+") else f"0 {text}".strip()
+
+
+def exact_polynomial(names: Sequence[str], counts: Mapping[At, float]) -> Formula | None:
+    """The polynomial that a count such as (n - 2)**3 follows, if a spare point confirms it."""
+    points, values = np.array(list(counts)), np.array(list(counts.values()))
+    for degree in range(min(_HIGHEST_DEGREE, len(values) - 2) + 1):
+        shares = points ** np.arange(degree + 1) / values[:, None]
+        sizes = shares.max(axis=0)
+        parts = np.linalg.lstsq(shares / sizes, np.ones(len(values)))[0]
+        terms = tuple(
+            Term(rounded(parts[power] / sizes[power], 6), ((Fraction(power), 0),), Regime())
+            for power in range(degree, -1, -1)
+            if abs(parts[power]) > _EXACT
+        )
+        found = Formula(names, terms)
+        if np.allclose(found(points), values, rtol=_EXACT, atol=0):
+            return found if terms[0].coefficient > 0 else None
+    return None
 
 
 def rounded(value: float, digits: int = 4) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from rooflab.modeling.observations import Array
 
 _DRAWS = 36
-_PRIOR_OF_NONE = 0.5
+_PRIOR_OF_NONE = 0.1
 _LIKELIEST_SIZE, _SIZE_SPREAD, _LARGEST_SIZE = 0.12, 1.5, 1.0
 # The kinds of mix. The columns are scatter, scatter at the small end, Brownian motion, tilt, bend.
 _KINDS = np.array(

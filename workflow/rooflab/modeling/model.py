@@ -8,7 +8,8 @@ import numpy as np
 
 from rooflab.core.errors import RooflabError, shorten
 from rooflab.core.regions import FEWEST_VALUES, At, can_be_modelled
-from rooflab.modeling.formula import Formula
+from rooflab.modeling.formula import Formula, exact_polynomial
+from rooflab.modeling.intervals import Trend, interval, trend_of
 from rooflab.modeling.observations import Array, Repetitions, observe, spread_out
 from rooflab.modeling.posterior import infer
 from rooflab.modeling.selection import select
@@ -18,12 +19,9 @@ from rooflab.spec.modeling import LEAST_VALUE, MOST_PARAMETERS, MOST_VALUE
 
 _ENOUGH_VALUES = 5
 MOST_POINTS = 200
-_SHARES = (0.5, 0.05, 0.95)
 _LARGEST = 1e300
 _PRIOR_REGIONS = 3.0
 """What is known of programs in general weighs as much as this many regions of this program."""
-_CLIFF_DOUBT = 0.5
-"""The interval allows for a cliff that is this share higher or lower, on a logarithmic scale."""
 _UNDECIDED, _FAR, _MISFIT, _TOGETHER = 2.0, 10.0, 0.25, 0.995
 
 
@@ -48,9 +46,10 @@ class Model:
         kept = spread_out(sorted(repetitions), MOST_POINTS)
         self._work = _formula_of(self.parameters, self._guide.work)
         with np.errstate(all="ignore"):
-            data = observe({at: repetitions[at] for at in kept})
+            data = observe({at: repetitions[at] for at in kept}, self._guide.errors)
             self._posterior = infer(data, space_of(data, self._work))
         self._data = self._posterior.data
+        self._usual_growth: Array | None = None
 
     @property
     def formula(self) -> str:
@@ -64,7 +63,7 @@ class Model:
     @property
     def caches(self) -> tuple[str, ...]:
         """The caches that the formula expects to give out past the data."""
-        return tuple(cliff.cache for cliff in self._formula.cliffs)
+        return tuple(dict.fromkeys(cliff.cache for cliff in self._formula.cliffs))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -114,17 +113,19 @@ class Model:
             return self._formula(self._data.points)
 
     def _predicted(self, points: Array) -> tuple[Array, Array, Array]:
-        """The formula's values, and the mixture's intervals widened to hold them."""
-        shift, slowdown = self._data.shift, self._formula.slowdown(points)
+        """The formula's values, and the intervals widened to hold them."""
         values = np.minimum(self._formula(points), _LARGEST)
-        if self._data.values.min() >= shift:
-            values = np.maximum(values, 0)
-        middle, lo, hi = self._posterior.quantiles(points, _SHARES)
-        doubt = _CLIFF_DOUBT * np.log(slowdown)
-        if doubt.any():
-            lo = middle * slowdown / np.exp(np.hypot(np.log(middle / lo), doubt))
-            hi = middle * slowdown * np.exp(np.hypot(np.log(hi / middle), doubt))
+        usual = self._trend.last if self._usual_growth is None else self._usual_growth
+        slowdown = self._formula.slowdown(points)
+        lo, hi = interval(self._posterior, self._trend, usual, points, slowdown)
+        if self._data.values.min() >= self._data.shift:
+            values, lo = np.maximum(values, 0), np.maximum(lo, 0)
         return values, np.fmin(lo, values), np.fmax(hi, values)
+
+    @cached_property
+    def _trend(self) -> Trend:
+        with np.errstate(all="ignore"):
+            return trend_of(self._posterior)
 
     def _growth(self) -> tuple[Terms, Array]:
         """Each component's leading factors, and by parameter the probability of each factor."""
@@ -183,14 +184,22 @@ def share_growth(models: Sequence[Model]) -> None:
         ratios = pooled / pooled.sum(axis=1, keepdims=True) / priors
         old = model._posterior
         factors = np.take_along_axis(ratios, leading.T, axis=1).prod(axis=0)
-        weights = old.weights * np.where(old.space.is_counted(old.fits.hypotheses), 1, factors)
+        # The other regions say nothing about whether this one's time follows its count.
+        is_free = ~old.space.is_counted(old.fits.hypotheses)
+        if is_free.any():
+            factors /= np.average(factors[is_free], weights=old.weights[is_free])
+        weights = old.weights * np.where(is_free, factors, 1)
         model._posterior = replace(old, weights=weights / weights.sum())
+    usual = np.median([model._trend.last for model in models], axis=0) if models else None
+    for model in models:
+        model._usual_growth = usual
 
 
 def _formula_of(names: tuple[str, ...], counts: Mapping[At, float]) -> Formula | None:
     if not can_be_modelled(counts) or min(counts.values()) <= 0:
         return None
-    return Model(names, {at: [count] for at, count in counts.items()})._formula
+    exact = exact_polynomial(names, counts) if len(names) == 1 else None
+    return exact or Model(names, {at: [count] for at, count in counts.items()})._formula
 
 
 def require_enough(names: tuple[str, ...], points: list[At]) -> None:

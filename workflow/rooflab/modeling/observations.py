@@ -50,7 +50,8 @@ class Observations:
         return not in_line.any() or bool((np.diff(self.values[order])[in_line] < 0).any())
 
 
-def observe(repetitions: Repetitions) -> Observations:
+def observe(repetitions: Repetitions, errors: Mapping[tuple[float, ...], float]) -> Observations:
+    """`errors` are relative standard errors that the repetitions do not show."""
     points = np.array(list(repetitions), dtype=float)
     counts = np.array([len(each) for each in repetitions.values()])
     owner = np.repeat(np.arange(len(points)), counts)
@@ -70,7 +71,8 @@ def observe(repetitions: Repetitions) -> Observations:
     freedom = len(runs) - len(points)
     pooled = squares.sum() / max(freedom, 1)
     variances = (squares + _POOLED_FREEDOM * pooled) / (counts - 1 + _POOLED_FREEDOM)
-    noise = np.maximum(np.sqrt(variances / counts), LEAST_NOISE)
+    known = [errors.get(at, 0) for at in repetitions]
+    noise = np.maximum(np.hypot(np.sqrt(variances / counts), known), LEAST_NOISE)
     return Observations(points, values, shift, noise, counts.astype(float), pooled**0.5, freedom)
 
 

@@ -17,15 +17,10 @@ from rooflab.modeling.terms import TermSpace, columns, misfit_costs
 
 _SURPRISE = 0.06
 """If there is misfit, each doubling past the data adds this much unforeseen relative error."""
-_SURPRISE_IF_FALLING = 0.2
-"""More still along a parameter that makes the metric fall: strong scaling ends without warning."""
-_FALLING = -0.2
-"""The exponent below which a metric counts as falling, and not as flat."""
-_LEAST_SURPRISE = 0.025
+_LEAST_SURPRISE = 0.023
 """Even timings that fit a formula within their noise stray this far from it past their range."""
-_MOST_RISE = np.log(2.5)
-"""A quantile lies at most this far above the median for each step past the data. A few steep
-formulas that fit only the last point would otherwise stretch an interval until it tells nothing."""
+_SHARES, _SHARE_WEIGHTS = (0.16, 0.5, 0.84), np.array([0.3, 0.4, 0.3])
+"""The median jumps from one group of formulas to another, so three quantiles are averaged."""
 _WIDEST = 1.5
 """The limit on the deviation of a logarithm. First order fails where a formula is near 0."""
 _STEPS = np.linspace(-3.6, 3.6, 25)
@@ -38,6 +33,7 @@ _TRUSTED_POINTS = 8
 """All mixes of misfit are too simple, so more points than this do not make one of them surer."""
 _CONSTANT_COST = 1.7
 """With misfit, a constant and a steep term can explain any high last point, and overshoot."""
+_MOST_COUNTED_ODDS = np.log(2.5)
 _FEWEST_TO_DOUBT, _STRAY_DEVIATIONS, _STRAY_SHARE = 8, 4.0, 0.1
 
 
@@ -75,27 +71,18 @@ class Posterior:
     scale: Array
     """The factor on every variance that the residuals call for."""
 
-    def quantiles(self, points: Array, shares: tuple[float, ...]) -> Array:
-        """The quantiles of the metric, by share and point."""
+    def summary(self, points: Array) -> tuple[Array, Array]:
+        """The middle and the deviation of the logarithm of the shifted metric, at each point."""
         at = self._conditioned(points)
         deviations = np.sqrt(self._variances(points, at))
-        found, medians = np.empty((len(shares), len(points))), np.empty(len(points))
+        found = np.empty((len(_SHARES), len(points)))
         for i in range(len(points)):
             values = (at.means[:, i, None] + deviations[:, i, None] * _STEPS).ravel()
             order = np.argsort(values)
             weights = (at.weights[:, i, None] * _STEP_WEIGHTS).ravel()[order]
             below = (np.cumsum(weights) - weights / 2) / weights.sum()
-            found[:, i] = np.interp(shares, below, values[order])
-            medians[i] = np.interp(0.5, below, values[order])
-        found = np.minimum(found, medians + _MOST_RISE * self._steps_beyond(points).clip(1))
-        metric: Array = np.exp(np.minimum(found, 700)) - self.data.shift
-        return np.maximum(metric, 0) if self.data.values.min() >= self.data.shift else metric
-
-    def _steps_beyond(self, points: Array) -> Array:
-        known = self.data.points
-        beyond = np.maximum(points / known.max(axis=0), known.min(axis=0) / points).clip(1)
-        found: Array = (np.log(beyond) / np.log(self.data.steps)).sum(axis=1)
-        return found
+            found[:, i] = np.interp(_SHARES, below, values[order])
+        return _SHARE_WEIGHTS @ found, (found[-1] - found[0]) / 2
 
     def joints(self, points: Array) -> tuple[Array, Array]:
         """The probability and the covariance of the logarithms, without misfit and with it.
@@ -129,11 +116,7 @@ class Posterior:
         found = self.scale[:, None] * (np.maximum(found, 0) + self.data.spread**2 / _RUNS_OF_A_MEAN)
         logs, known = np.log2(points), np.log2(self.data.points)
         beyond = np.maximum(logs - known.max(axis=0), known.min(axis=0) - logs).clip(0).sum(axis=1)
-        centred = known - known.mean(axis=0)
-        falls = centred.T @ np.log2(self.data.values) < _FALLING * (centred**2).sum(axis=0)
-        falling = (logs - known.max(axis=0)).clip(0) @ falls
-        surprise = _SURPRISE**2 * beyond + _SURPRISE_IF_FALLING**2 * falling
-        found += surprise * (self.mix > 0)[:, None]
+        found += _SURPRISE**2 * beyond * (self.mix > 0)[:, None]
         least: Array = _LEAST_SURPRISE**2 * np.minimum(beyond, 1) * (self.data.spread > 0)
         return np.minimum(np.maximum(found, least), _WIDEST**2)
 
@@ -185,6 +168,7 @@ def _weigh(data: Observations, space: TermSpace, fits: Fits) -> Posterior:
     # the size, so the largest points must tell more of it than the others, unlike in pure scatter.
     unfit = misfits.tilt.any(axis=1) | (misfits.scatter > misfits.along.max(axis=1))
     evidence[np.outer(unfit, space.is_counted(fits.hypotheses))] = -np.inf
+    evidence = _doubting_counts(evidence, space.is_counted(fits.hypotheses))
 
     chosen, weights = _resampled(_tempered(evidence, min(1, _TRUSTED_POINTS / count)))
     mix, hypothesis = np.unravel_index(chosen, evidence.shape)
@@ -204,6 +188,21 @@ def _weigh(data: Observations, space: TermSpace, fits: Fits) -> Posterior:
         covariance=solved.covariance[:, :, mix, hypothesis],
         scale=(freedom + solved.squares[mix, hypothesis]) / (freedom + count - 2),
     )
+
+
+def _doubting_counts(evidence: Array, is_counted: NDArray[np.bool]) -> Array:
+    """Leaves some weight to the trend of the times, unless they follow the count exactly.
+
+    The time per unit of work often goes on rising, which the count cannot show.
+    """
+    counted, others = evidence[1:, is_counted], evidence[1:, ~is_counted]
+    if not (np.isfinite(counted).any() and np.isfinite(others).any()):
+        return evidence
+    odds = _log_sum(counted) - _log_sum(others)
+    found = evidence.copy()
+    found[1:, ~is_counted] += max(0, odds - _MOST_COUNTED_ODDS)
+    found[1:] += _log_sum(evidence[1:]) - _log_sum(found[1:])
+    return found
 
 
 def _tempered(evidence: Array, power: float) -> Array:

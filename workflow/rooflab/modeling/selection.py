@@ -1,6 +1,6 @@
 """Chooses the simplest formula that stands for all that were weighed.
 
-Each likely hypothesis is fitted again, to the median of the mixture at the measured points and one
+Each likely hypothesis is fitted again, to the middle of the mixture at the measured points and one
 and two steps past them. It is also tried with its exponents set free, since a real time often grows
 as n**1.08 where the work grows as n.
 """
@@ -78,9 +78,8 @@ def _probes(posterior: Posterior) -> tuple[Array, Array, Array]:
     """The points at which a formula is judged, the values that it should have, and how nearly."""
     data = posterior.data
     probes = np.vstack([data.points, *(data.points.max(axis=0) * data.steps**k for k in (1, 2))])
-    found = posterior.quantiles(probes, (0.5, 0.16, 0.84)) + data.shift
-    wanted, lo, hi = np.clip(found, 1e-300, 1e300)
-    deviations = np.log(hi / lo)[-2:] / 2
+    middles, deviations = posterior.summary(probes)
+    wanted, deviations = np.exp(np.clip(middles, -690, 690)), deviations[-2:]
     logs = np.log(data.points)
     smallness = ((logs.max(axis=0) - logs) / np.ptp(logs, axis=0)).mean(axis=1)
     within = _LAST_TOLERANCE * (_FIRST_TOLERANCE / _LAST_TOLERANCE) ** smallness * deviations[0]

@@ -25,6 +25,8 @@ class Guide:
     work_name: str = ""
     working_sets: dict[At, float] = field(default_factory=dict)
     cliffs: tuple[Cliff, ...] = ()
+    errors: dict[At, float] = field(default_factory=dict)
+    """As in `Series`."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Series:
     region: str
     metric: str
     repetitions: dict[At, list[float]]
+    errors: dict[At, float] = field(default_factory=dict)
+    """The relative standard error of a value that is an estimate, such as a sampled time."""
 
 
 @dataclass(frozen=True)
