@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from unittest import mock
 
 from rooflab.backends import builds, dependencies
@@ -278,6 +279,18 @@ def test_what_cannot_be_observed_is_measured_again(lab, caplog):
         commands(lab, {"client": [*PYTHON, "-c", client], "ptrace": [*PYTHON, "-c", debugger]})
         assert list(lab.run().status) == ["unchecked"] * 2 and not is_current(lab)
         assert redone(lab) == (2, ["client", "ptrace"])
+    assert "talks to a server" in caplog.text
+
+
+def test_a_server_behind_a_socket_file_is_noticed(lab, caplog):
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
+        connect = f"socket.socket(socket.AF_UNIX).connect_ex('{folder}/db')"
+        client = f"import socket; print('took', 1 if {connect} else 2)"
+        timed(lab, {"client": [*PYTHON, "-c", client]})
+        assert times(lab) == {"client": 1} and is_current(lab)
+        server.bind(f"{folder}/db")
+        server.listen()
+        assert list(lab.run().time_s) == [2] and not is_current(lab)
     assert "talks to a server" in caplog.text
 
 

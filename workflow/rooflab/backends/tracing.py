@@ -4,7 +4,7 @@ The log's letters for a file are r (read), s (looked up), x (executed), k (a lin
 l (listed), w (written anew, renamed or removed), a (opened to add to), u (opened to read and
 write) and m (made as a folder). The others are V (a variable was read), M (Python looked for a
 module), E (a program started in this folder), A (its arguments), P (it can tell its variables),
-c (connected over the network), C (this port of this machine refused a connection), n (listened),
+c (connected to a server), C (this port of this machine refused a connection), n (listened),
 b (used a socket or a lock), d (would behave otherwise if it were not traced) and ! (could not be
 observed, and why).
 """

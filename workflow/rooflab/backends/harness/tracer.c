@@ -31,6 +31,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -232,6 +233,22 @@ static int loopback_port(int thread, uint64_t address) {
     return IN6_IS_ADDR_LOOPBACK(&host) ? ntohs(to.sin_port) : 0;
 }
 
+/* Whether a `connect` may reach a server through a socket file, as a database's client does. If the file
+ * is missing, the result depends on that. The system's services for names, logs, displays and drivers
+ * are used by programs that do not depend on them. */
+static int may_reach_local_server(int thread, uint64_t address) {
+    static const char *const SERVICES[] = {"/nscd/", "/systemd/", "/sss/", "/winbindd/", "/dev/log", "/dbus/",
+                                           "/run/user/", "/.X11-unix/", "/nvidia-", "/munge/"};
+    char path[sizeof(struct sockaddr_un)];
+    address += offsetof(struct sockaddr_un, sun_path);
+    if (!fetch(thread, address, path, sizeof path, 1) || !*path) return 0;
+    for (size_t index = 0; index < sizeof SERVICES / sizeof *SERVICES; index++)
+        if (strstr(path, SERVICES[index])) return 0;
+    if (*path != '/' || !access(path, F_OK)) return 1;
+    log_path(thread, 's', AT_FDCWD, address);
+    return 0;
+}
+
 /* A `connect` to this machine has returned. Unless it was refused, it may have reached a server. */
 static void on_connected(int thread) {
     struct user_regs_struct registers;
@@ -270,7 +287,8 @@ static int on_call(int thread) {
         fetch(thread, arguments[1], (char *)&to, offsetof(struct sockaddr_in, sin_addr), 0);
         int is_network = to.sin_family == AF_INET || to.sin_family == AF_INET6;
         /* Looking up a host's name asks port 53, and sorts the answers by connecting to port 0. */
-        if (!is_network || to.sin_port == htons(53) || !to.sin_port) letter = 'b';
+        if (to.sin_family == AF_UNIX) letter = may_reach_local_server(thread, arguments[1]) ? 'c' : 'b';
+        else if (!is_network || to.sin_port == htons(53) || !to.sin_port) letter = 'b';
         else if ((needs_result = loopback_port(thread, arguments[1]) != 0)) letter = 'b';
     }
     if (letter == 'l') {
