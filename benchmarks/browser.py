@@ -8,7 +8,7 @@ from playwright.sync_api import Page, sync_playwright
 
 DESKTOP = {"viewport": {"width": 1280, "height": 900}}
 PHONE = {"viewport": {"width": 375, "height": 740}, "is_mobile": True, "has_touch": True}
-WIDER_PHONE = PHONE | {"viewport": {"width": 390, "height": 844}}
+PHONE_SIZES = [PHONE["viewport"], {"width": 390, "height": 844}]
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]  # fmt: skip
 
 

@@ -25,7 +25,7 @@ from tests.analysis.test_roofline import probe
 from tests.support import needs, outcome, run_of, twice
 
 pytest.importorskip("playwright")
-from benchmarks.browser import DESKTOP, PHONE, WIDER_PHONE, visit
+from benchmarks.browser import DESKTOP, PHONE, PHONE_SIZES, visit
 from tests.report.pages import CRACKLE, column, page_of
 
 pytestmark = needs("chromium")
@@ -110,19 +110,20 @@ def examined(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("device", "media"),
-    [(DESKTOP, "screen"), (PHONE, "screen"), (WIDER_PHONE, "screen"), (A4, "print")],
+    ("device", "media"), [(DESKTOP, "screen"), (PHONE, "screen"), (A4, "print")]
 )
 def test_no_table_is_clipped_and_a_point_keeps_its_name_in_view(browser, examined, device, media):
     with visit(browser, examined, device) as seen:
         seen.page.emulate_media(media=media)
         clipped = "all => all.filter(e => e.offsetWidth > e.parentElement.clientWidth + 1).length"
-        assert seen.page.locator("table").evaluate_all(clipped) == 0
-        for table in ("#points", "#diagnoses ~ .scroll >> nth=0"):
-            row = seen.page.locator(table).locator("tbody tr").first
-            assert "a_variant_with_a_long_name" in row.inner_text()
-            right = row.locator("td").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")  # fmt: skip
-            assert max(right) <= device["viewport"]["width"]
+        for size in PHONE_SIZES if device is PHONE else [device["viewport"]]:
+            seen.page.set_viewport_size(size)
+            assert seen.page.locator("table").evaluate_all(clipped) == 0
+            for table in ("#points", "#diagnoses ~ .scroll >> nth=0"):
+                row = seen.page.locator(table).locator("tbody tr").first
+                assert "a_variant_with_a_long_name" in row.inner_text()
+                right = row.locator("td").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")  # fmt: skip
+                assert max(right) <= size["width"]
 
 
 def test_a_gain_and_a_cache_size_say_what_they_are_and_how_sure(browser, examined):

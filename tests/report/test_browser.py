@@ -14,7 +14,7 @@ from rooflab.store.searches import FINALIST, SCREENED, SearchLog, SearchTrial
 from tests.support import needs, outcome, run_of
 
 pytest.importorskip("playwright")
-from benchmarks.browser import PHONE, WIDER_PHONE, visit
+from benchmarks.browser import PHONE, PHONE_SIZES, visit
 from tests.report.pages import CRACKLE, column, page_of
 
 pytestmark = needs("chromium")
@@ -105,11 +105,11 @@ def test_tables_fold_sort_by_amount_and_filter(page):
     assert column(page, "n") == ["6", "5", "4"]
 
 
-@pytest.mark.parametrize("phone", [PHONE, WIDER_PHONE])
-def test_a_phone_needs_no_sideways_scroll(browser, path, phone):
-    with visit(browser, path, phone) as seen:
-        width = seen.page.evaluate("document.documentElement.scrollWidth")
-        assert width <= phone["viewport"]["width"]
+def test_a_phone_needs_no_sideways_scroll(browser, path):
+    with visit(browser, path, PHONE) as seen:
+        for size in PHONE_SIZES:
+            seen.page.set_viewport_size(size)
+            assert seen.page.evaluate("document.documentElement.scrollWidth") <= size["width"]
 
 
 def test_print_has_no_controls(page):
