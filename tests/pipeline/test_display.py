@@ -1,10 +1,11 @@
 import time
+from dataclasses import replace
 
 import pytest
 
 from rooflab.core import progress
 from rooflab.core.progress import Countdown, Status, estimate_seconds_left, time_left
-from rooflab.engine.auto_count import collecting_seconds
+from rooflab.engine.auto_count import advice_seconds, collecting_seconds
 from rooflab.pipeline.display import TimeLeft
 from rooflab.store.counts import Counts
 from tests.support import outcome
@@ -47,3 +48,13 @@ def test_a_countdown_shows_a_time_left_although_its_part_says_nothing(caplog, mo
         while not caplog.records:
             time.sleep(0.001)
     assert caplog.records[0].status == Status("e: one", pytest.approx(1000, abs=100))
+
+
+@pytest.mark.parametrize(
+    ("call", "size", "measured"), [(2e-6, 37e3, 0.26), (5e-4, 17e6, 0.76), (6.6e-3, 135e6, 3.9)]
+)
+def test_a_trial_of_advice_is_guessed_within_a_factor_of_two(call, size, measured):
+    """The seconds were measured on the shipped experiment gsrb, on an idle machine."""
+    point = outcome(times=[call])
+    point = replace(point, work=replace(point.work, working_set=size))
+    assert measured / 2 < advice_seconds([point], is_auto=False) < 2 * measured

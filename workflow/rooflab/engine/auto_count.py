@@ -22,10 +22,11 @@ _PYTHON_FACTOR = 5
 _FASTEST = 3
 _TRIALS_AUTO, _TRIALS_ASKED = 3.5, 60.0
 """The seconds for trying advice, under `auto` and where counting was asked for."""
-_TRIAL_SECONDS, _TRIAL_LOADS, _TRIAL_CALLS = 1.0, 5, 40
-"""A trial takes a build, a check and a race."""
-_USUAL_TRIAL_CALLS = 15
-"""The budget allows for a trial that needs many calls. The time left expects only this many."""
+_LONG_TRIAL, _USUAL_TRIAL = (1.0, 5, 40), (0.4, 2.5, 15)
+"""A trial takes a build, a check and a race: fixed seconds, loads of the arrays, and calls.
+
+The budget allows for a long trial. The time left expects a usual one.
+"""
 
 
 def collecting_seconds(outcome: Outcome, kinds: Collection[type]) -> tuple[float, float]:
@@ -41,21 +42,22 @@ def collecting_seconds(outcome: Outcome, kinds: Collection[type]) -> tuple[float
     )
 
 
-def trial_seconds(outcome: Outcome, calls: int = _USUAL_TRIAL_CALLS) -> float:
+def trial_seconds(outcome: Outcome, cost: tuple[float, float, float] = _USUAL_TRIAL) -> float:
     """A guess of how long it takes to try one step of advice on this point."""
-    loading = _TRIAL_LOADS * _working_set(outcome) / _BYTES_A_SECOND
-    return _TRIAL_SECONDS + loading + calls * _call_seconds(outcome)
+    fixed, loads, calls = cost
+    loading = loads * _working_set(outcome) / _BYTES_A_SECOND
+    return fixed + loading + calls * _call_seconds(outcome)
 
 
 def advice_seconds(outcomes: Sequence[Outcome], is_auto: bool) -> float:
     """A guess of how long all trials will take. About one step is tried on each point."""
     budget = _trial_budget(len(outcomes), is_auto)
-    affordable = (each for each in outcomes if trial_seconds(each, _TRIAL_CALLS) <= budget)
+    affordable = (each for each in outcomes if trial_seconds(each, _LONG_TRIAL) <= budget)
     return min(sum(map(trial_seconds, affordable)), budget)
 
 
 def _trial_budget(points: int, is_auto: bool) -> float:
-    return _TRIALS_AUTO if is_auto else _TRIALS_ASKED + _TRIAL_SECONDS * points
+    return _TRIALS_AUTO if is_auto else _TRIALS_ASKED + _LONG_TRIAL[0] * points
 
 
 def _seconds(outcome: Outcome, cost: tuple[float, float]) -> float:
@@ -132,7 +134,7 @@ def affordable_trials(
     its second.
     """
     timed = {o.point: o for o in outcomes if o.timing and wanted.get(o.point)}
-    costs = {point: trial_seconds(each, _TRIAL_CALLS) for point, each in timed.items()}
+    costs = {point: trial_seconds(each, _LONG_TRIAL) for point, each in timed.items()}
     left = _trial_budget(len(timed), is_auto)
     ordered = sorted(
         (point for point in timed if costs[point] <= left),

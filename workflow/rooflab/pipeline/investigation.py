@@ -28,6 +28,8 @@ def investigate(evaluator: Evaluator, run: RunRecord) -> RunRecord:
         for each in run.outcomes
         if each.timing and not each.is_program and (run.probe or run.declared)
         if each.point in cheap or plan.meets(count, each.point)
+        # Hardly any advice can be tried on the other variants.
+        if plan.variant(each.point).is_compiled and each.device != "gpu"
     ]
     run = collect(evaluator, run, cheap, later=advice_seconds(examined, is_auto))
     looked_at = {
