@@ -278,7 +278,10 @@ def test_guard_it_in_ci(example, type_in, runtime_folder, monkeypatch):
 
     printed = type_in(filled_in("rooflab bisect", {"GOOD BAD NAME": "v0.7.0 main e"}))
     shown = example("Against its parent").text.splitlines()
-    assert not missing_from(printed, shown[0]) and re.match("[0-9a-f]{40} ", shown[1])
+    # The manual's slowdown is a percentage. This one is so large that it is given as a factor.
+    opening = shown[0].partition(" changes the time by ")[0]
+    assert re.search(rf"{opening} takes [\d.]+ times as long", printed)
+    assert re.match("[0-9a-f]{40} ", shown[1])
     assert printed.splitlines()[-1] == f"{culprit} Repeat the work"
 
     repo.write({"wrapper.c": '#include "xxh32.c"\n', "xxh32.c": c_source("y[0] = 1;")})
