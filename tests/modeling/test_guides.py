@@ -141,3 +141,13 @@ def test_a_region_that_outgrew_the_others_may_fall_back():
     others = [dict(zip(sizes, sizes * k, strict=True)) for k in (1, 2, 3)]
     among, alone = modelled(steep, 2048, others=others)[1], modelled(steep, 2048)[1]
     assert among.value > 4 * 240 and among.lo / among.value < 0.9 * alone.lo / alone.value
+
+
+def test_a_plainly_quadratic_region_is_not_doubted_for_its_linear_neighbours():
+    sizes, rng = 1000 * 4 ** np.arange(4), np.random.default_rng(0)
+    square, *lines = (
+        dict(zip(sizes, sizes**power * rng.normal(1, 0.03, 4), strict=True))
+        for power in (2, 1, 1, 1)
+    )
+    _, forecast = modelled(square, 256_000, others=lines)
+    assert 0.5 * 256_000**2 < forecast.lo < 256_000**2 < forecast.hi

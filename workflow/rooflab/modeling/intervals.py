@@ -1,7 +1,7 @@
 """The 90% interval of a prediction.
 
 Its core is the spread of the mixture of models. Real programs also change their trend in ways that
-the data give little sign of, so the interval reaches out towards three such changes. The factors
+the data give little sign of, so the interval reaches out towards three such changes. Their factors
 minimise the interval score on the programs that benchmarks/models.py calls `tuned`.
 """
 
@@ -14,8 +14,9 @@ from rooflab.modeling.posterior import Posterior
 
 _BELOW, _ABOVE = 1.5, 1.9
 """In deviations of the mixture. Times exceed a prediction by more than they fall short."""
-_AS_THE_OTHERS = 1.6
-"""A region that is predicted to grow faster than the others have may fall back to their growth."""
+_AS_THE_OTHERS, _MOST_DEVIATIONS = 1.9, 3
+"""A region that is predicted to grow faster than the others have may fall back to their growth. The
+limit in its own deviations spares a region that is plainly of a higher order."""
 _AS_BEFORE = 1.25
 """Growth that slowed in the last step may come back."""
 _STOPS_FALLING = 1.15
@@ -60,7 +61,7 @@ def interval(
     falls = (-np.minimum(trend.last, trend.before)).clip(0, 1)
     below = (
         _BELOW * deviation,
-        _AS_THE_OTHERS * doubt * (growth - beyond @ usual).clip(0),
+        _AS_THE_OTHERS * doubt * (growth - beyond @ usual).clip(0, _MOST_DEVIATIONS * deviation),
         _LOWER_CLIFF * cliff,
     )
     above = (
@@ -69,7 +70,8 @@ def interval(
         _STOPS_FALLING * doubt * (beyond @ falls),
         _HIGHER_CLIFF * np.sqrt(cliff),
     )
-    steps = (beyond / np.log(posterior.data.steps)).sum(axis=1).clip(1)
+    below_data = np.log(posterior.data.points.min(axis=0) / points).clip(0)
+    steps = ((beyond + below_data) / np.log(posterior.data.steps)).sum(axis=1).clip(1)
     rise = np.minimum(np.linalg.norm(above, axis=0), _MOST_RISE * steps)
     logs = middle + cliff + [-np.linalg.norm(below, axis=0), rise]
     lo, hi = np.exp(np.minimum(logs, 690)) - posterior.data.shift

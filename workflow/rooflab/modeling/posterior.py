@@ -34,6 +34,7 @@ _TRUSTED_POINTS = 8
 _CONSTANT_COST = 1.7
 """With misfit, a constant and a steep term can explain any high last point, and overshoot."""
 _MOST_COUNTED_ODDS = np.log(2.5)
+"""If there is misfit, the count is at most this much likelier than the times' own trend."""
 _FEWEST_TO_DOUBT, _STRAY_DEVIATIONS, _STRAY_SHARE = 8, 4.0, 0.1
 
 
