@@ -99,6 +99,16 @@ def test_waiting_in_openmp_is_named_whether_it_spins_or_sleeps(bench, compiler, 
     assert profile.stacks["main;uneven"] == pytest.approx(profile.functions["uneven"], rel=0.05)
 
 
+@BOTH
+def test_the_wait_that_a_sample_causes_is_not_sampled(bench, source, tmp_path):
+    program = bench.build("lockstep.c", "-g", "-fopenmp")
+    profile = bench.profile(
+        program, str(tmp_path / "share"), source=source, OMP_WAIT_POLICY="active"
+    )
+    waiting = profile.functions.get(OPENMP, 0) / sum(profile.functions.values())
+    assert waiting == pytest.approx(float((tmp_path / "share").read_text()), abs=0.25)
+
+
 @needs("mpicc", "mpirun")
 def test_ranks_are_told_apart_and_their_waiting_is_named(bench):
     program = bench.build("uneven.c", "-DWITH_MPI", compiler="mpicc")

@@ -30,9 +30,10 @@
 #include <sys/wait.h>
 #include <time.h>
 
-/* Polling takes at most one part in PATIENCE of the time, however many threads there are. Beside our own
- * CPU time, a stop costs the nanoseconds that two idle CPUs need for WAKING. A period under SHORT_PERIOD
- * is asked for only on a short run of one thread, where enough samples matter more than their cost. */
+/* Polling takes one part in PATIENCE of the time. Beside our own CPU time, a stop costs the nanoseconds
+ * that two idle CPUs need for WAKING. It takes up to one part in SHORT_PATIENCE where enough samples matter
+ * more than their cost: if a thread would wait for its turn for longer than LONGEST_INTERVAL, and with a
+ * period under SHORT_PERIOD, which is asked for only on a short run of one thread. */
 enum { PATIENCE = 50, SHORT_PATIENCE = 10, SHORT_PERIOD = 2000000 };
 enum { WAKING = 100000, SLEEPERS_INTERVAL = 15000000, LONGEST_INTERVAL = 200000000 };
 
@@ -95,6 +96,8 @@ static int64_t next_interval(int64_t cost) {
     for (struct thread *each = threads; each; each = each->next)
         if (each->process->is_stopped_to_sample) interval = period;
     int64_t least = (period < SHORT_PERIOD ? SHORT_PATIENCE : PATIENCE) * cost;
+    if (least * queue_length > LONGEST_INTERVAL) least = LONGEST_INTERVAL / queue_length;
+    if (least < SHORT_PATIENCE * cost) least = SHORT_PATIENCE * cost;
     if (interval < least) interval = least;
     return (interval < LONGEST_INTERVAL ? interval : LONGEST_INTERVAL) * (0.5 + drand48());
 }

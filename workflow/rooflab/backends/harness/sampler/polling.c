@@ -1,5 +1,5 @@
-/* Looks at each thread in turn. One that sleeps is read without waking it. One that runs is stopped
- * for a sample if perf cannot serve it, and is traced only for that moment.
+/* Looks at each thread in turn. One that sleeps is read without waking it. Of those that run and that
+ * perf cannot serve, one is stopped for a sample, and is traced only for that moment.
  *
  * The scheduler's own account of a thread's time says how many samples each look is worth. */
 #include "sampler.h"
@@ -91,9 +91,7 @@ static int poll_thread(struct thread *thread, int64_t interval) {
     }
     if (!thread->accounted) read_times(thread, is_running);
     choose_source(thread);
-    if (is_running && process->is_stopped_to_sample && !thread->is_asked_to_stop &&
-        !ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACESYSGOOD))
-        thread->is_asked_to_stop = !ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+    thread->is_running = is_running;
     return 1;
 }
 
@@ -112,6 +110,10 @@ void poll_threads(void) {
         while (*link != thread) link = &(*link)->next;
         forget_thread(link);
     }
+    struct thread *chosen = choose_thread();
+    if (chosen && !ptrace(PTRACE_SEIZE, chosen->tid, 0, PTRACE_O_TRACESYSGOOD))
+        chosen->is_asked_to_stop = !ptrace(PTRACE_INTERRUPT, chosen->tid, 0, 0);
+    await_next_thread();
 }
 
 static int transfer(int request, int tid, int kind, void *to, size_t size) {

@@ -54,9 +54,10 @@ struct process {
 struct thread {
     struct thread *next;
     struct process *process;
-    int tid, number, is_asked_to_stop;
+    int tid, number, is_running, is_asked_to_stop;
     /* In nanoseconds: when it was last seen, and how much of its time is in samples already. */
     int64_t seen, ran, ran_in_samples, awake_in_samples, sleep_owed, accounted;
+    int64_t last_turn; /* when it was last chosen to be stopped */
     int call_file, times_file; /* in /proc, kept open since opening costs more than reading */
     uint64_t thread_pointer;
     uint32_t sleeping_stack;
@@ -121,6 +122,11 @@ int open_rings(int pid, struct pollfd **waiting); /* returns how many, and leave
 void drain_rings(void);
 void open_counters(int pid, char **events, int count);
 void write_counters(FILE *);
+
+/* choice.c */
+extern int queue_length; /* of the threads that wait for a turn to be stopped */
+struct thread *choose_thread(void);
+void await_next_thread(void);
 
 /* polling.c */
 extern int64_t stop_count;
