@@ -50,6 +50,7 @@ cases:
   triad: {is: at_roof, arguments: n x z y, n: 2**23, flops: 2 * n}
   scalar_stream: {is: at_roof, function: triad, arguments: n x z y, n: 2**23, flops: 2 * n, sweep: {flags: -O2}}
   threaded_triad: {is: at_roof, arguments: n x z y, n: 2**23, flops: 2 * n, sweep: {threads: [1, 2]}}
+  short_threaded: {is: at_roof, function: threaded_triad, arguments: n x z y, n: L2 // 20, flops: 2 * n, sweep: {threads: 2}}
   triad_in_L1: {is: at_roof, function: triad, arguments: n x z y, n: L1 // 48, flops: 2 * n}
   scale_in_L2: {is: at_roof, function: scale, arguments: n x y, n: L2 // 64, flops: n}
   fast_dot: {is: at_roof, function: dot, arguments: n x z, returns: real, n: 2**23, flops: 2 * n, extra_flags: -ffast-math}

@@ -30,6 +30,8 @@ _HOT_LINE = 0.08
 class _Sample(NamedTuple):
     thread: int
     state: int
+    is_in_parallel: bool
+    """Whether OpenMP says that the first thread is in a parallel region."""
     place: Place
 
 
@@ -54,7 +56,10 @@ def find_symptoms(subject: Subject) -> Symptoms:
         return int(records[kind][0][1]) if kind in records else default
 
     place = _placer(target.program, of_kind("segment", 4))
-    samples = [_Sample(int(t), int(state), place(int(at))) for t, state, at in of_kind("sample", 3)]
+    samples = [
+        _Sample(int(thread), int(state), inside == "1", place(int(at)))
+        for thread, state, inside, at in of_kind("sample", 4)
+    ]
     threads = subject.point.threads
 
     def waits(at: Place) -> bool:
@@ -102,16 +107,21 @@ def _of_threads(samples: list[_Sample], threads: int) -> Symptoms:
         return found
     running = [each for each in awake if each.state == _RUNNING]
     working = [each for each in running if each.place.function != OPENMP]
-    shared = {e.place.function for e in working if e.thread and not e.place.is_outlined}
-    parallel = Counter(
-        e.thread for e in working if e.thread or e.place.is_outlined or e.place.function in shared
-    )
+    parallel = Counter(each.thread for each in _parallel_work(working))
     return replace(
         found,
         waiting=1 - len(working) / len(running) if running else 0,
         serial=(len(working) - parallel.total()) / whole,
         imbalance=(max(parallel.values(), default=0) - parallel.total() / threads) / whole,
     )
+
+
+def _parallel_work(working: list[_Sample]) -> list[_Sample]:
+    """Without OpenMP's word for it, the first thread's work counts if other threads do the same."""
+    if any(each.is_in_parallel for each in working):
+        return [each for each in working if each.thread or each.is_in_parallel]
+    shared = {e.place.function for e in working if e.thread and not e.place.is_outlined}
+    return [e for e in working if e.thread or e.place.is_outlined or e.place.function in shared]
 
 
 def _placer(program: Program, segments: list[list[str]]) -> Callable[[int], Place]:

@@ -16,9 +16,9 @@ from rooflab.store.machine import Machine
 from rooflab.store.symptoms import Symptoms
 from rooflab.toolchain import binary
 
-_METHOD = 5
+_METHOD = 6
 """Raise this when a change to counting or sampling could change a stored record."""
-_SYMPTOMS_METHOD = 2
+_SYMPTOMS_METHOD = 3
 
 
 class _CpuCollector(Collector):

@@ -5,8 +5,8 @@
  * measure the system time, or the time with subnormal numbers flushed to zero.
  *
  * The records end in a null byte, and collectors/symptoms.py reads them:
- *   segment START END BIAS FILE      sample THREAD STATE ADDRESS      trace THREAD STEPS_IN_HEX
- *   faults COUNT                     system SHARE                     flushed RATIO */
+ *   segment START END BIAS FILE      sample THREAD STATE IN_PARALLEL ADDRESS      trace THREAD STEPS_IN_HEX
+ *   faults COUNT                     system SHARE                                 flushed RATIO */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <errno.h>
@@ -36,11 +36,15 @@ static const double SLOWEST = 1.5; /* times the timed calls. Anything slower was
 
 struct rooflab_step { uint64_t registers[16], address; unsigned char code[16]; };
 static struct rooflab_trace { int thread, steps; struct rooflab_step each[STEPS]; } *traces;
-static struct rooflab_sample { int thread, state; uintptr_t address; } *samples;
+static struct rooflab_sample { int thread, state; uintptr_t address; int is_in_parallel; } *samples;
 static struct { int id, timer, samples; struct rooflab_trace *trace; } threads[MOST_THREADS];
 static int thread_count, working_threads;
 static double traced_seconds, trace_start;
 static _Atomic int sample_count, awake_count, trace_count, tracing, is_in_call, saw_subnormals, flushes, answers;
+
+int omp_in_parallel(void) __attribute__((weak));
+
+static int rooflab_is_in_parallel(void) { return working_threads > 1 && omp_in_parallel && omp_in_parallel(); }
 
 static double rooflab_seconds(void) {
     struct timespec time;
@@ -148,6 +152,7 @@ static void rooflab_on_sample(int number, siginfo_t *info, void *context) {
     (void)number;
     if (info->si_code != SI_TIMER || !is_in_call || tracing || sample_count >= MOST_SAMPLES - MOST_THREADS) return;
     struct rooflab_sample sample = rooflab_sample_of(&((ucontext_t *)context)->uc_mcontext, thread);
+    sample.is_in_parallel = !thread && rooflab_is_in_parallel();
     samples[sample_count++] = sample;
     awake_count += sample.state != ASLEEP;
     /* The threads take turns, so that the traces cover the whole call however many there are. */
@@ -162,15 +167,21 @@ static void rooflab_handle(int number, void (*handler)(int, siginfo_t *, void *)
     sigaction(number, &action, 0);
 }
 
+static struct timespec rooflab_timespec(double seconds) {
+    return (struct timespec){(time_t)seconds, (long)((seconds - (time_t)seconds) * 1e9)};
+}
+
+/* All timers ring at the same instants. A sample holds its thread up for some microseconds, so a
+ * sample of another thread just after it would find that thread waiting. */
 static void rooflab_start_timers(double interval) {
-    struct timespec period = {(time_t)interval, (long)((interval - (time_t)interval) * 1e9)};
+    struct itimerspec times = {rooflab_timespec(interval), rooflab_timespec(rooflab_seconds() + interval)};
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *task; tasks && thread_count < MOST_THREADS && (task = readdir(tasks));) {
         struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
         event.sigev_value.sival_int = thread_count;
         event._sigev_un._tid = threads[thread_count].id = atoi(task->d_name);
         if (!event._sigev_un._tid || syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &threads[thread_count].timer)) continue;
-        syscall(SYS_timer_settime, threads[thread_count++].timer, 0, &(struct itimerspec){period, period}, 0);
+        syscall(SYS_timer_settime, threads[thread_count++].timer, TIMER_ABSTIME, &times, 0);
     }
     if (tasks) closedir(tasks);
 }
@@ -272,6 +283,7 @@ void rooflab_find_symptoms(struct rooflab_job *job, const char *mode) {
 
     if (seconds < SLOW_CALL || job->schedule.warm_up > 1)
         while (job->calls_made < job->schedule.warm_up) rooflab_stretch(job, cold);
+    rooflab_is_in_parallel(); /* The first call may start the runtime, which a signal handler must not do. */
     rooflab_handle(SIGPROF, rooflab_on_sample);
     rooflab_handle(SIGTRAP, rooflab_on_step);
     long faults = rooflab_usage().ru_minflt, first = job->calls_made;
@@ -285,7 +297,7 @@ void rooflab_find_symptoms(struct rooflab_job *job, const char *mode) {
     int in_system = 0, memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
     dl_iterate_phdr(rooflab_write_segments, file);
     for (struct rooflab_sample *each = samples; each < samples + sample_count; each++) {
-        fprintf(file, "sample %d %d %zu%c", each->thread, each->state, (size_t)each->address, 0);
+        fprintf(file, "sample %d %d %d %zu%c", each->thread, each->state, each->is_in_parallel, (size_t)each->address, 0);
         in_system += (each->state & ~DISTURBED) == IN_SYSTEM_CALL;
     }
     for (int i = 0; i < trace_count && i < MOST_TRACES; i++) rooflab_write_trace(file, &traces[i], memory);
