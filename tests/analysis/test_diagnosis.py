@@ -103,6 +103,20 @@ def test_a_short_call_with_much_work_is_not_too_small():
     assert diagnosed(TINY, 20e-9, {"instructions": 60, "issued": 60}).word == "too_small"
 
 
+def test_a_short_threaded_call_that_streams_at_its_patterns_bandwidth_is_not_too_small():
+    work = Work(1e3, None, 4e4, 2e6, 4e4, 0, 0)
+    assert diagnosed(work, 6e-6, threads=2).word == "at_roof"
+    assert diagnosed(replace(work, bytes=4e3, read=4e3), 6e-6, threads=2).word == "too_small"
+
+
+def test_wider_vectors_are_tried_only_on_a_core_that_has_them(monkeypatch):
+    demand = VECTORS | {"loads": 1e7, "vector_loads": 1e7}
+    assert "wide" not in diagnosed(DENSE, 2.3e-3, demand).remedies
+    monkeypatch.setitem(globals(), "ROOF", replace(ROOF, vector_bits=512))
+    found = diagnosed(DENSE, 2.3e-3, demand)
+    assert "wide" in found.remedies and "256 bits, on a core that has 512" in found.finding
+
+
 def test_the_shares_are_the_model_s_times():
     """1 ms of FMAs plus a tenth, 2 ms of mispredictions, and a fifth of 10 ms in the system."""
     demand = VECTORS | {"mispredictions": 2.5e5, "scattered_lines": 1e5, "lines": 1e5}

@@ -10,7 +10,7 @@ from rooflab.engine.remedies import remedies_for, try_remedies
 from rooflab.pipeline import steps
 from rooflab.spec.layout import Work
 from rooflab.store.pruning import unused_records
-from tests.support import outcome
+from tests.support import outcome, twice
 
 SOURCE = """
 #include <stdint.h>
@@ -68,6 +68,30 @@ def test_a_point_is_traced_and_a_step_that_fails_the_check_has_no_gain(lab, monk
     assert not unused_records(lab.store, "e", keep=1)
 
 
+SERIAL_AND_PARALLEL = """
+#include <stdint.h>
+__attribute__((noinline)) static void work(int steps) {
+    for (volatile double value = 1; steps--;) value = 3 / value;
+}
+void twice(int64_t n, const REAL *x, REAL *y) {
+    work(400000);
+#pragma omp parallel
+    work(100000);
+    for (int64_t i = 0; i < n; i++) y[i] = 2 * x[i];
+}
+"""
+
+
+def test_a_function_that_also_runs_in_parallel_is_serial_outside_the_region(lab):
+    lab.configure(hardware="epyc-7763")
+    lab.source("both.c", SERIAL_AND_PARALLEL)
+    variant = {"source": "both.c", "extra_flags": "-fopenmp"}
+    twice(lab, {"both": variant}, sweep={"threads": 2}, count=True)
+    lab.run()
+    symptoms = lab.store.run("e").outcomes[0].symptoms
+    assert symptoms.serial > 0.05 or "disturbed" in symptoms.notes[0]
+
+
 def sized(size, seconds=1e-4, **point):
     return outcome(
         times=[seconds], work=Work(1, None, size, size, 0, 0, 0), parameters={"n": size}, **point
@@ -82,6 +106,11 @@ def test_auto_leaves_out_what_is_costly_and_prefers_the_unexplained():
     assert cheap_points([small, slow], {slow.point}) == {small.point: False}
     large = [sized(2.5e8 + n) for n in range(2)]
     assert cheap_points(large, {large[0].point}) == {large[1].point: False}
+
+
+def test_auto_watches_the_points_in_dram_beside_many_small_ones():
+    points = [sized(size + n) for size in (1e4, 1.2e8) for n in range(12)]
+    assert len(cheap_points(points, ())) == len(points)
 
 
 def test_auto_tries_advice_on_the_largest_cheap_problem_of_each_variant():

@@ -32,6 +32,7 @@ _AFTER_NO_GAIN = {
 _UNTRIED = {
     "allocator": "Setting MALLOC_MMAP_MAX_=0 and a large MALLOC_TRIM_THRESHOLD_ may do that too.",
     "flush": "Or flush them to zero, by setting FTZ and DAZ in each thread.",
+    "wide": "The compiler uses 512 bits with -march=native -mprefer-vector-width=512.",
     "contract": "The compiler does that with -march=native -ffp-contract=fast.",
 }
 

@@ -172,12 +172,17 @@ def _core_cause(case: Evidence, loop: HotLoop) -> Cause:
     has_integer_loop = not (demand.flops or demand.vector_bytes) and _remark(case, loop)
     if is_scalar or (has_integer_loop and not demand.scattered_lines):
         return _scalar(case, loop)
-    bits, widest = 8 * demand.vector_bytes / (demand.vector_operations or 1), case.roof.vector_bits
-    if widest and demand.vector_operations > 0.2 * demand.instructions and 96 < bits < 144 < widest:
+    if (widest := case.roof.vector_bits or 0) > 128 and _uses_vectors_of(128, loop):
         finding = f"The hot loop uses vectors of 128 bits, on a core that has {widest}."
         step = "Compile it for this CPU, and use no types or intrinsics that fix the width."
         return Cause("not_vectorized", 0.5, finding, step, ("optimize",))
     return unfused(case, loop) or _instruction_bound(case, loop)
+
+
+def _uses_vectors_of(bits: int, loop: HotLoop) -> bool:
+    demand = loop.demand
+    mean = 8 * demand.vector_bytes / (demand.vector_operations or 1)
+    return demand.vector_operations > 0.2 * demand.instructions and 0.75 < mean / bits < 1.125
 
 
 def _chain(case: Evidence, loop: HotLoop, is_scalar: bool) -> Cause:
@@ -302,11 +307,14 @@ def _instruction_bound(case: Evidence, loop: HotLoop) -> Cause:
         "Do the work in fewer instructions: move what does not change out of the loop, and give "
         "each iteration more elements."
     )
-    remedies = ("optimize", "unroll" if loop.demand.vector_bytes else "restrict", "compiler")
+    remedies = ["optimize", "unroll" if loop.demand.vector_bytes else "restrict", "compiler"]
+    # On most CPUs with AVX-512, gcc and clang leave it unused unless they are told otherwise.
+    if case.roof.vector_bits == 512 and _uses_vectors_of(256, loop):
+        finding += " It uses vectors of 256 bits, on a core that has 512."
+        remedies.insert(1, "wide")
     share = max(0, 1 - case.floor / (case.shares.core or 1))
-    return Cause(
-        "instruction_bound", share, finding, _BY_BOTTLENECK.get(bottleneck, usual), remedies
-    )
+    step = _BY_BOTTLENECK.get(bottleneck, usual)
+    return Cause("instruction_bound", share, finding, step, tuple(remedies))
 
 
 def _chases(case: Evidence, loop: HotLoop) -> bool:

@@ -221,7 +221,7 @@ def _too_small(case: Evidence) -> Diagnosis | None:
         step = "Run small sizes on one thread"
     elif threads == 1 and (instructions or 0) > _CALL_INSTRUCTIONS:
         return None
-    if not case.is_call or seconds > overhead or case.compulsory.fraction >= NEAR_ROOF:
+    if not case.is_call or seconds > overhead or case.floor >= NEAR_ROOF:
         return None
     gain = _MARGIN / case.compulsory.fraction
     if threads > 1:

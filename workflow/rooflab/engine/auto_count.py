@@ -10,7 +10,7 @@ from rooflab.store.records import Outcome
 from rooflab.store.symptoms import Symptoms
 
 _FOR_ALL, _FOR_THE_EXPLAINED = 6.0, 2.0
-_LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT = 4.0, 0.3, 2
+_LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT, _MOST_BYTES_A_POINT = 4.0, 0.3, 2, 3e8
 """The budgets in seconds. The one for points without a diagnosis grows with the timed points."""
 _BUILD_SECONDS, _BYTES_A_SECOND = 0.4, 1e8
 _WATCHING, _COUNTING = (0.2, 2), (0.2, 20)
@@ -112,6 +112,7 @@ def cheap_points(outcomes: Sequence[Outcome], explained: Collection[Point]) -> d
         return {each.point: True for each in wanted}
     budget = max(_LEAST_SECONDS, _SECONDS_A_POINT * len(seconds))
     budget += _CALLS_A_POINT * sum(seconds.values())
+    budget += sum(min(_working_set(each), _MOST_BYTES_A_POINT) for each in timed) / _BYTES_A_SECOND
     chosen, built, spent = {}, set[str](), 0.0
     for each in sorted(wanted, key=lambda each: (each.point in explained, cost(each, False))):
         limit = _FOR_THE_EXPLAINED if each.point in explained else budget

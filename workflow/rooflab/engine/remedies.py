@@ -74,6 +74,7 @@ _REMEDIES: dict[str, Callable[[Point, Variant], Remedy | None]] = {
     "math_errno": _with_flags("-fno-math-errno"),
     "fast_math": _with_flags("-ffast-math"),
     "unroll": _with_flags("-funroll-loops"),
+    "wide": _with_flags("-mprefer-vector-width=512"),
     "compiler": _other_compiler,
     "restrict": _rewritten("Declare the pointer parameters 'restrict'", RESTRICT),
     "restrict_fast_math": _rewritten(
