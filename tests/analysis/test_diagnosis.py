@@ -113,8 +113,10 @@ def test_wider_vectors_are_tried_only_on_a_core_that_has_them(monkeypatch):
     demand = VECTORS | {"loads": 1e7, "vector_loads": 1e7}
     assert "wide" not in diagnosed(DENSE, 2.3e-3, demand).remedies
     monkeypatch.setitem(globals(), "ROOF", replace(ROOF, vector_bits=512))
-    found = diagnosed(DENSE, 2.3e-3, demand)
-    assert "wide" in found.remedies and "256 bits, on a core that has 512" in found.finding
+    for seconds, word in ((2.3e-3, "instruction_bound"), (1.9e-3, "at_roof")):
+        found = diagnosed(DENSE, seconds, demand)
+        assert (found.word, "wide" in found.remedies) == (word, True)
+        assert "256 bits, on a core that has 512" in found.finding
 
 
 def test_the_shares_are_the_model_s_times():
@@ -244,6 +246,14 @@ def test_a_program_is_not_blamed_for_its_start_up(seconds, word):
     call = outcome(times=[seconds], work=work, threads=2, sample={"cpus_busy": 0.8})
     run = run_of(call, replace(call, is_program=True), declared=machine)
     assert [row.diagnosis.word for row in summarize(run).rows] == [word, "unknown"]
+
+
+def test_a_worker_that_spins_while_it_is_timed_and_then_sleeps_is_waiting():
+    call = outcome(times=[1e-3], work=Work(1e3, None, 1e3, 1e3, 1e3, 0, 0), threads=2)
+    call = replace(call, symptoms=Symptoms(0, asleep=0.5, serial=1))
+    machine = load_hardware(SHIPPED / "hardware" / "epyc-7763.yaml")
+    found = summarize(run_of(call, declared=machine)).rows[0].diagnosis
+    assert (found.word, found.shares.waiting) == ("poor_scaling", 0.5)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from rooflab.store.counts import Remark
 from rooflab.store.symptoms import TracedLoop
 
 EXCESS = 1.6
+HALF_WIDTH = "It uses vectors of 256 bits, on a core that has 512."
 _MANY_PASSES = 3
 _BREAKS = 0.0025
 """Short loops, each with a chain of its own, have fewer breaks per instruction than this."""
@@ -185,6 +186,11 @@ def _uses_vectors_of(bits: int, loop: HotLoop) -> bool:
     return demand.vector_operations > 0.2 * demand.instructions and 0.75 < mean / bits < 1.125
 
 
+def uses_half_width(case: Evidence, loop: HotLoop) -> bool:
+    """On most CPUs with AVX-512, gcc and clang leave it unused unless they are told otherwise."""
+    return case.roof.vector_bits == 512 and _uses_vectors_of(256, loop)
+
+
 def _chain(case: Evidence, loop: HotLoop, is_scalar: bool) -> Cause:
     demand, model = loop.demand, loop.model
     rest = model.without(CHAIN) / (2 if is_scalar else 1)
@@ -288,7 +294,7 @@ _BY_BOTTLENECK = {
     in_core.STORES: "Keep results in registers until they are complete, and store each only once.",
     in_core.SHUFFLES: "Store each field in an array of its own, so that no values change lanes.",
     in_core.ATOMICS: "Let each thread collect its own result, and combine them once at the end.",
-    in_core.FMA_UNITS: "Only fewer operations, fuller vectors or a narrower type would help.",
+    in_core.FMA_UNITS: "Do fewer operations, or use fuller vectors or a narrower type.",
 }
 
 
@@ -308,9 +314,8 @@ def _instruction_bound(case: Evidence, loop: HotLoop) -> Cause:
         "each iteration more elements."
     )
     remedies = ["optimize", "unroll" if loop.demand.vector_bytes else "restrict", "compiler"]
-    # On most CPUs with AVX-512, gcc and clang leave it unused unless they are told otherwise.
-    if case.roof.vector_bits == 512 and _uses_vectors_of(256, loop):
-        finding += " It uses vectors of 256 bits, on a core that has 512."
+    if uses_half_width(case, loop):
+        finding += f" {HALF_WIDTH}"
         remedies.insert(1, "wide")
     share = max(0, 1 - case.floor / (case.shares.core or 1))
     step = _BY_BOTTLENECK.get(bottleneck, usual)

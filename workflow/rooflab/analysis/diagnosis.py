@@ -241,6 +241,9 @@ def at_roof(case: Evidence) -> Diagnosis:
     actual, of_pattern = case.actual, case.compulsory.pattern_fraction or 0
     if actual.bound == "compute" and case.shares.limited_by != "memory":
         finding = f"It reaches {actual.fraction:.0%} of the core's peak."
+        if case.loops and causes.uses_half_width(case, case.loops[0]):
+            finding += f" {causes.HALF_WIDTH}"
+            return Diagnosis("at_roof", finding, "Use wider vectors.", remedies=("wide",))
         step = "Only fewer operations or a narrower type would raise the roof."
         return Diagnosis("at_roof", finding, step)
     level = actual.level if actual.bound == "compute" else actual.bound

@@ -92,6 +92,8 @@ def _usage(outcome: Outcome, row: Row) -> Usage:
     asleep = 1 - max((sample.cpus_busy for sample in samples), default=threads) / threads
     if symptoms := outcome.symptoms:
         sleeps = symptoms.asleep > _IDLE
+        if threads > 1:  # A worker without work may spin through a short repetition.
+            asleep = max(asleep, symptoms.asleep)
     else:
         sleeps = threads > 1 or measured.time.value > _LONG_CALL
     usage = Usage(waiting=asleep if sleeps and asleep > _IDLE else 0)

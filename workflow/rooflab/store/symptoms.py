@@ -93,7 +93,7 @@ class Symptoms:
     waiting: float = 0
     """Threads that spin in the OpenMP runtime, as a share of their user time."""
     asleep: float = 0
-    """It only tells whether threads sleep: a sample cuts a timed sleep short."""
+    """It may be too low, since a sample cuts a timed sleep short."""
     page_faults: float = 0
     """The page faults of one call."""
     imbalance: float = 0
