@@ -198,7 +198,7 @@ def _chain(case: Evidence, loop: HotLoop, is_scalar: bool) -> Cause:
         return replace(_pointer_chase(), share=1 - rest / model.seconds)
     links = {
         "additions": 3 * demand.chain_additions,
-        "multiplications": 4 * demand.chain_multiplications,
+        "multiplications or multiply-adds": 4 * demand.chain_multiplications,
         "divisions": 13 * demand.chain_divisions,
         "stores and loads of one value": 8 * demand.chain_reloads,
         "operations": demand.chain_cycles,

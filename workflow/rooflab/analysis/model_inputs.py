@@ -17,22 +17,20 @@ from rooflab.modeling.series import Series
 from rooflab.spec.modeling import TIME
 
 _DEVIATIONS_IN_INTERVAL = 2 * 1.96
-_LEAST_SHARE, _MOST_FUNCTIONS = 0.01, 20
+_LEAST_SHARE, MOST_FUNCTIONS = 0.01, 20
 Region = dict[At, Row]
 
 
 def demand_of(row: Row, roofs: Mapping[int, Roof], part: Mix | None = None) -> RegionWork:
     """That of a point, or of the function of it whose counts are `part`."""
     mix = part or (row.counted.mix if row.counted else None)
-    work = None if part else row.work
+    work = None if part else row.declared_work
     peak = row.measured.peak_bytes if row.measured and row.is_program else None
-    # A declared formula is exact at every size, but it may leave out what the code really does.
-    is_declared = row.flops_source == "declared" or (row.counted and row.counted.declared_flops)
     # With a cold cache the data come from memory at every size.
     is_cached = row.device == "cpu" and row.point.cache != "cold"
     return RegionWork(
         counts={
-            "FLOPs": work.flops if work and is_declared else None,
+            "FLOPs": work.flops if work else None,
             "operations": work.ops if work else None,
             "instructions": mix.instructions if mix else None,
             "bytes": work.bytes if work else None,
@@ -69,7 +67,7 @@ def values_of(row: Row, metric: str) -> list[float]:
 
 
 def sampled_functions(
-    region: Region, roofs: Mapping[int, Roof], most: int | None = _MOST_FUNCTIONS
+    region: Region, roofs: Mapping[int, Roof], most: int | None = MOST_FUNCTIONS
 ) -> Iterator[tuple[Series, dict[At, RegionWork]]]:
     """A function's time at a point is its share of the samples times the point's median time."""
     records = [

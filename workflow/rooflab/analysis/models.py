@@ -10,7 +10,13 @@ import numpy as np
 
 from rooflab.analysis.forecasts import Basis, BudgetUse, Curve, FittedModel, Forecast, ModelSet
 from rooflab.analysis.model_guides import RegionWork, guide_of
-from rooflab.analysis.model_inputs import Region, demand_of, sampled_functions, series_of, values_of
+from rooflab.analysis.model_inputs import (
+    MOST_FUNCTIONS,
+    Region,
+    demand_of,
+    sampled_functions,
+    series_of,
+)
 from rooflab.analysis.results import Row
 from rooflab.core.errors import RooflabError, shorten
 from rooflab.core.regions import At, can_be_modelled
@@ -52,24 +58,35 @@ def study_models(
     models = []
     for place, fitted in enumerate(wholes.models):
         if model.verify:
-            fitted = _verified(fitted, every[fitted.region])
+            fitted = _verified(
+                fitted, series_of(fitted.region, fitted.metric, every[fitted.region])
+            )
         if fitted.metric == TIME and (model.budget or place < _DRAWN):
             fitted = replace(fitted, spending=_spending(run, model, known[fitted.region]))
         models.append(fitted)
-    functions = [
-        (replace(series, region=f"{name}: {series.region}"), work)
-        for name, own in known.items()
-        for series, work in sampled_functions(own, roofs)
-    ]
+    functions = _functions(known, roofs)
     found = Measurements(model.over, tuple(series for series, _ in functions))
     parts = model_all(found, model.targets, 0, {s.region: own for s, own in functions}).models
+    if model.verify:
+        sampled = {series.region: series for series, _ in _functions(every, roofs, most=None)}
+        parts = tuple(_verified(part, sampled[part.region]) for part in parts)
     return replace(wholes, models=(*models, *(replace(part, is_part=True) for part in parts)))
 
 
-def _verified(fitted: FittedModel, region: Region) -> FittedModel:
+def _functions(
+    regions: Mapping[str, Region], roofs: Mapping[int, Roof], most: int | None = MOST_FUNCTIONS
+) -> list[tuple[Series, dict[At, RegionWork]]]:
+    return [
+        (replace(series, region=f"{name}: {series.region}"), work)
+        for name, own in regions.items()
+        for series, work in sampled_functions(own, roofs, most)
+    ]
+
+
+def _verified(fitted: FittedModel, measured: Series) -> FittedModel:
     forecasts = []
     for forecast in fitted.forecasts:
-        values = values_of(region[forecast.at], fitted.metric) if forecast.at in region else []
+        values = measured.repetitions.get(forecast.at)
         forecasts.append(replace(forecast, measured=median_estimate(values) if values else None))
     return replace(fitted, forecasts=tuple(forecasts))
 

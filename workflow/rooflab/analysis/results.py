@@ -106,6 +106,8 @@ class Row:
     """The kind of work in which its kernel's speed is reported: flops, ops or bytes."""
     size: tuple[float, ...] = ()
     """The `problem_size`, by which problems are ordered."""
+    declared_work: Work | None = None
+    """In `work`, counted figures stand in for those that were not declared."""
 
     @property
     def rate(self) -> float | None:

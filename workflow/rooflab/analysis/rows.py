@@ -62,6 +62,7 @@ def row_of(
         agreement=outcome.agreement,
         stage=outcome.stage,
         work=work,
+        declared_work=outcome.work,
         errors=outcome.errors,
         measured=measured,
         position=position,

@@ -151,7 +151,7 @@ class Model:
         off = np.abs((self._fitted + data.shift) / data.values - 1)
         if (typical := np.quantile(off - 2 * data.noise, 0.8)) > _MISFIT:
             yield (
-                f"The formula misses a fifth of the points by over {typical:.0%}. It follows "
+                f"The formula misses some points by over {typical:.0%}. It follows "
                 "the largest ones, so do not use it for small sizes."
             )
         if self._count > MOST_POINTS:

@@ -24,13 +24,13 @@ _LIBRARY = re.compile(r"(.*) \[([^\[\]]+)\](:\w+)?")
 
 
 def sampled_programs(results: Results) -> list[Row]:
-    """The sampled points. The first is the largest problem, which the page opens with."""
+    """The sampled points. The page opens with the first, which is the largest counted problem."""
     rows = [
         row
         for row in results.rows
         if row.measured and row.breakdown and (own := row.breakdown.profile) and own.sampling
     ]
-    first = max(rows, key=lambda row: row.size, default=None)
+    first = max(rows, key=lambda row: (bool(row.counted), row.size), default=None)
     return sorted(rows, key=lambda row: row is not first)
 
 
@@ -192,32 +192,44 @@ def method(row: Row) -> str:
 def listing(row: Row, part: Hotspot) -> list[tuple[int, str, float | None]]:
     """A loop's source, or else a function's hottest lines. Each has its share of the part."""
     assert row.breakdown and row.breakdown.profile and part.where
-    where, total = (
-        part.where,
-        max(1, row.breakdown.samples * (part.share.value if part.share else 0)),
-    )
-    lines = [
-        line
-        for line in row.breakdown.profile.lines
-        if (line.file, line.function) == (where.file, where.function)
-    ]
-    shares = {line.number: min(1, line.samples / total) for line in lines}
-    if part.kind == "loop":
-        texts = (
-            textwrap.dedent("\n".join(where.text).expandtabs()).split("\n") if where.text else []
-        )
-        first = [(n, text, shares.get(n)) for n, text in enumerate(texts, where.line)]
-        later = range(where.line + len(texts), where.last_line + 1)
-        hot = sorted((n.number, n.text, shares[n.number]) for n in lines if n.number in later)
-        end = [(where.last_line, "(The loop goes on to this line.)", None)]
-        return first + hot[:_MOST_LINES] + end if texts and len(later) > 1 else first
+    where, lines = part.where, _own_lines(row.breakdown.profile, part)
+    samples = row.breakdown.samples * (part.share.value if part.share else 0)
+    total = max(1, samples, sum(line.samples for line in lines))
+    shares = {line.number: line.samples / total for line in lines}
+    if part.kind != "loop":
+        hottest = [line for line in lines if line.text][:_MOST_LINES]
+        return sorted((line.number, line.text, shares[line.number]) for line in hottest)
+    if not where.text:
+        return []
+    texts = textwrap.dedent("\n".join(where.text).expandtabs()).split("\n")
+    first = [(n, text, shares.get(n)) for n, text in enumerate(texts, where.line)]
+    later = range(where.line + len(texts), where.last_line + 1)
+    if len(later) <= 1:
+        return first
+    indent = " " * (len(texts[-1]) - len(texts[-1].lstrip()))
+    hot = [(n.number, indent + n.text, shares[n.number]) for n in lines if n.number in later]
+    end = (where.last_line, "(The loop goes on to this line.)", None)
+    return [*first, *sorted(hot[:_MOST_LINES]), end]
+
+
+def _own_lines(profile: Profile, part: Hotspot) -> list[Line]:
+    """The sampled lines of a part, without those of the loops whose time it leaves out."""
+    assert part.where
+    where = part.where
+    span = range(where.line, where.last_line + 1)
     loops = [
         range(loop.line, loop.last_line + 1)
-        for loop in row.breakdown.profile.loop_parts.values()
-        if part.kind == "rest" and loop.function == where.function
+        for loop in profile.loop_parts.values()
+        if loop.function == where.function
+        and (part.kind == "rest" or (part.kind == "loop" and loop.line in span[1:]))
     ]
-    own = [line for line in lines if line.text and not any(line.number in loop for loop in loops)]
-    return sorted((line.number, line.text, shares[line.number]) for line in own[:_MOST_LINES])
+    return [
+        line
+        for line in profile.lines
+        if (line.file, line.function) == (where.file, where.function)
+        and (part.kind != "loop" or line.number in span)
+        and not any(line.number in loop for loop in loops)
+    ]
 
 
 def python_lines(row: Row, most: int) -> list[Line]:
