@@ -122,11 +122,11 @@ def test_a_block_that_is_reused_in_one_cache_may_outgrow_it():
 
         return modelled({n: n**3 / 10e9 for n in (100, 200, 400, 800)}, 12800, demand)
 
-    # The first takes as long as L2 needs to serve it, and L3 has half of that bandwidth. The
-    # working set grows by 8 of the 10 doublings after which any such block has left L2.
+    # The first takes as long as L2 needs to serve it, and L3 has half of that bandwidth.
     (model, heavy), (_, light) = predicted(8), predicted(0.5)
-    assert heavy.value == pytest.approx(1.8 * light.value, rel=0.01)
-    assert model.basis.caches == ("L2",) and heavy.lo < 1.3 * light.value
+    assert (heavy.value, heavy.lo) == pytest.approx((light.value, light.lo))
+    assert (light.hi, heavy.hi) == pytest.approx((light.value, 2 * light.value), rel=0.01)
+    assert not model.basis.caches
 
 
 def test_the_interval_allows_for_the_end_of_strong_scaling():

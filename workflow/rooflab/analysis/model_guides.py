@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 import numpy as np
@@ -49,22 +49,31 @@ def guide_of(demands: Mapping[At, RegionWork], times: Repetitions) -> Guide:
         work = {at: count for at, each in demands.items() if (count := each.counts.get(name))}
         if can_be_modelled(work):
             sizes = {at: each.working_set for at, each in demands.items() if each.working_set}
-            return Guide(work, name, sizes, tuple(_cliffs(demands, work, times)))
+            return _with_caches(Guide(work, name, sizes), demands, times)
     return Guide()
 
 
-def _cliffs(
-    demands: Mapping[At, RegionWork], work: Mapping[At, float], times: Repetitions
-) -> Iterator[Cliff]:
-    """The rises in time that begin, or go on, past the largest working set that was measured."""
+def _with_caches(guide: Guide, demands: Mapping[At, RegionWork], times: Repetitions) -> Guide:
     at = max(demands, key=lambda at: demands[at].working_set or 0)
     largest, roof = demands[at], demands[at].roof
     # With the number of threads the caches change too, and one cliff would not describe that.
     if not (roof and largest.working_set) or any(each.roof != roof for each in demands.values()):
-        return
+        return guide
     levels = [level for level in roof.levels if level.bandwidth]
-    now, (size, traffic) = median(times[at]), _counted(demands, work, at)
-    yield from _outgrown_blocks(largest.working_set, size, traffic, levels, now)
+    now, (size, traffic) = median(times[at]), _counted(demands, guide.work, at)
+    return replace(
+        guide,
+        cliffs=tuple(_cliffs(largest, size, traffic, levels, now)),
+        risks=tuple(_outgrown_blocks(largest.working_set, size, traffic, levels, now)),
+    )
+
+
+def _cliffs(
+    largest: RegionWork, size: float, traffic: Mapping[str, float], levels: list[Level], now: float
+) -> Iterator[Cliff]:
+    """The rises in time that begin, or go on, past the largest working set that was measured."""
+    roof = largest.roof
+    assert roof and largest.working_set
     moved, pattern, reused = largest.bytes or 0, largest.pattern, 1.0
     counted = _missed_traffic(size, traffic, levels)
     if counted > _ONE_PASS * moved:
@@ -97,17 +106,16 @@ def _outgrown_blocks(
 ) -> Iterator[Cliff]:
     """Code can reuse a block of its data in a cache that the whole working set has left.
 
-    Such a block is larger than the cache before, and it often grows with the problem, as some rows
-    of a matrix do. It is taken to grow as the square root of the working set.
+    The block may grow with the problem, as some rows of a matrix do, and leave that cache at any
+    size. The counts do not tell it from a block of a fixed size, which never leaves.
     """
-    for before, inner, outer in zip(levels, levels[1:], levels[2:], strict=False):
-        if before.capacity and inner.capacity and size >= _OVERFLOWN * inner.capacity:
+    for inner, outer in itertools.pairwise(levels[1:]):
+        if inner.capacity and size >= _OVERFLOWN * inner.capacity:
             reused = max(traffic.get(inner.name, 0) - traffic.get(outer.name, 0), 0)
             here, there = (_seconds(reused, level, "load") ** _OVERLAP for level in (inner, outer))
             then = (max(now**_OVERLAP - here, 0) + there) ** (1 / _OVERLAP)
             if then > _LEAST_FACTOR * now > 0:
-                end = start * (inner.capacity / before.capacity) ** 2
-                yield Cliff(inner.name, start, end, then / now)
+                yield Cliff(inner.name, start, _OVERFLOWN * start, then / now)
 
 
 def _seconds(moved: float, level: Level, pattern: str | None) -> float:

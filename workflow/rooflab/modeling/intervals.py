@@ -49,10 +49,10 @@ def trend_of(posterior: Posterior) -> Trend:
 
 
 def interval(
-    posterior: Posterior, trend: Trend, usual: Array, points: Array, slowdown: Array
+    posterior: Posterior, trend: Trend, usual: Array, points: Array, slowdown: Array, risk: Array
 ) -> tuple[Array, Array]:
-    """`usual` has the last exponents of the program's median region, and `slowdown` the factor
-    that the caches add at each point."""
+    """`usual` has the last exponents of the program's median region, `slowdown` the factor that
+    the caches add at each point, and `risk` a further factor that they may add."""
     middle, deviation = posterior.summary(points)
     beyond, cliff = np.log(points / trend.top).clip(0), np.log(slowdown)
     # Data that follow a formula exactly, as counts do, are trusted to go on doing so.
@@ -69,6 +69,7 @@ def interval(
         _AS_BEFORE * doubt * (beyond @ trend.before - growth).clip(0),
         _STOPS_FALLING * doubt * (beyond @ falls),
         _HIGHER_CLIFF * np.sqrt(cliff),
+        np.log(risk),
     )
     below_data = np.log(posterior.data.points.min(axis=0) / points).clip(0)
     steps = ((beyond + below_data) / np.log(posterior.data.steps)).sum(axis=1).clip(1)

@@ -100,7 +100,7 @@ class Model:
     def _formula(self) -> Formula:
         with np.errstate(all="ignore"):
             found = select(self._posterior, self.parameters, self._work)
-        if not self._guide.cliffs:
+        if not (self._guide.cliffs or self._guide.risks):
             return found
         working_set = _formula_of(self.parameters, self._guide.working_sets)
         return replace(
@@ -117,7 +117,8 @@ class Model:
         values = np.minimum(self._formula(points), _LARGEST)
         usual = self._trend.last if self._usual_growth is None else self._usual_growth
         slowdown = self._formula.slowdown(points)
-        lo, hi = interval(self._posterior, self._trend, usual, points, slowdown)
+        risk = replace(self._formula, cliffs=self._guide.risks).slowdown(points)
+        lo, hi = interval(self._posterior, self._trend, usual, points, slowdown, risk)
         if self._data.values.min() >= self._data.shift:
             values, lo = np.maximum(values, 0), np.maximum(lo, 0)
         return values, np.fmin(lo, values), np.fmax(hi, values)

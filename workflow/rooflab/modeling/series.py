@@ -25,6 +25,8 @@ class Guide:
     work_name: str = ""
     working_sets: dict[At, float] = field(default_factory=dict)
     cliffs: tuple[Cliff, ...] = ()
+    risks: tuple[Cliff, ...] = ()
+    """Cliffs that most code does not meet. They widen the interval, but are not predicted."""
     errors: dict[At, float] = field(default_factory=dict)
     """As in `Series`."""
 
