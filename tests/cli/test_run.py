@@ -124,6 +124,20 @@ def test_a_failure_shows_the_end_of_the_output(rooflab, tmp_path):
     assert done.stderr.endswith("  100\n  broken\n") and "Traceback" not in done.stderr
 
 
+def test_a_status_can_be_declared_to_be_no_failure(rooflab, tmp_path):
+    def run(*options, text=""):
+        return rooflab(tmp_path, *options, "--", "sh", "-c", f"echo {text}; exit 3")
+
+    refused = run("--exit-status", "1")
+    assert refused.returncode == 1 and refused.stderr.endswith("add --exit-status 3.\n")
+    assert run("--exit-status", "3", text="There are not enough slots available").returncode == 1
+    done = run("--exit-status", "3")
+    assert done.returncode == 0 and "exited" not in done.stdout + done.stderr
+    results = tmp_path / "rooflab-results"
+    assert pd.read_csv(results / "summary.csv").repetitions[0] == 2
+    assert "exit_status: 3" in (results / "experiment.yaml").read_text()
+
+
 @pytest.mark.parametrize(
     ("words", "ranks", "why"),
     [

@@ -135,6 +135,11 @@ $defs:
       pin:
         description: With false, rooflab sets neither the command's CPUs nor its number of threads.
         type: boolean
+      exit_status:
+        description: An exit status of the command that counts as success, as 0 does.
+        type: integer
+        minimum: 0
+        maximum: 125
       metrics:
         description: Regular expressions that find numbers in what the command prints.
         type: object

@@ -79,8 +79,8 @@ class CommandBackend(Backend):
         command = _command(recipe)
         values = [scope.get(name) for name in command.names]
         run = command.key, values, point.ranks, point.tunables, point.flags
-        setting = command.directory, command.stdin and file_digest(command.stdin), command.pin
-        return run if setting == ("", "", True) else (*run, setting)
+        stdin = command.stdin and file_digest(command.stdin)
+        return *run, command.directory, stdin, command.pin, command.exit_status
 
     def runner(self, recipe: Recipe, product: Product, at: Placement) -> "Runner":
         from rooflab.backends.command_runner import CommandRunner  # NumPy is slow to import.

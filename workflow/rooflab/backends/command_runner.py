@@ -159,7 +159,8 @@ class CommandRunner(Runner):
             if self.command.stdin:
                 supervisor = supervisor.reading(self.command.stdin)
             finished = supervisor.run(words, self.limits, env, self.cwd, self.cpus, log.path)
-            return finished, Path(log.path).read_text(errors="replace")
+            output = Path(log.path).read_text(errors="replace")
+        return accepting(self.command.exit_status, finished, output), output
 
     def failure(self, finished: process.Finished, output: str) -> PointFailure:
         for words, why in _REFUSALS.items():
@@ -184,6 +185,13 @@ class CommandRunner(Runner):
             yield {n: self.folder / (n + SUFFIXES[self._form(n)]) for n in self.command.files}
         finally:
             shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def accepting(status: int, finished: process.Finished, output: str) -> process.Finished:
+    """Takes this exit status for success, unless it is MPI's refusal to start the program."""
+    is_refused = any(words in output for words in _REFUSALS)
+    is_accepted = (finished.ending, finished.code) == ("exit", status) and not is_refused
+    return replace(finished, code=0) if is_accepted else finished
 
 
 def sample_of(

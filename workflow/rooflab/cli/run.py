@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from rooflab.core.errors import RooflabError
+from rooflab.spec.command import MOST_EXIT_STATUS
 
 _MOST_WORKERS = 100_000
 
@@ -71,6 +72,13 @@ def _require_program(name: str) -> None:
     type=click.IntRange(1, 1000),
     help="The number of timed runs. Default: from 10 for a short program to 2 for a long one.",
 )
+@click.option(
+    "--exit-status",
+    type=click.IntRange(0, MOST_EXIT_STATUS),
+    default=0,
+    metavar="N",
+    help="An exit status of the program that counts as success, as 0 does.",
+)
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @click.pass_obj
 def run(
@@ -80,6 +88,7 @@ def run(
     threads: tuple[int, ...],
     ranks: tuple[int, ...],
     repetitions: int | None,
+    exit_status: int,
     command: tuple[str, ...],
 ) -> None:
     """Profile a program, and put its hot loops on a roofline.
@@ -100,7 +109,7 @@ def run(
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _frame: sys.exit(128 + received))
-    typed = TypedCommand(command, threads, ranks, thread_counts)
+    typed = TypedCommand(command, threads, ranks, thread_counts, exit_status)
     try:
         results = run_program(Options(typed, out, hardware, repetitions))
     except ProgramFailed as failure:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rooflab.analysis.front_ends import RUN
 from rooflab.analysis.results import Results
-from rooflab.backends.command_runner import sample_of
+from rooflab.backends.command_runner import accepting, sample_of
 from rooflab.backends.file_journal import FileJournal
 from rooflab.backends.process import Finished, signal_ending
 from rooflab.backends.runtime import prepare_runtime
@@ -34,6 +34,7 @@ from rooflab.pipeline.program_folder import ProgramFolder
 from rooflab.pipeline.typed_command import NAME, TypedCommand, experiment_yaml
 from rooflab.report.figures import FIGURES
 from rooflab.report.tables.folder import OTHER_FILES, TABLES
+from rooflab.spec.command import MOST_EXIT_STATUS
 from rooflab.spec.config import find_hardware, load_config
 from rooflab.spec.document import node_of
 from rooflab.spec.experiment import experiment_from
@@ -164,7 +165,7 @@ class _Session:
         _log.info("The program will run several times, to be timed, sampled and counted.")
         words, env = command.first_run(len(self._machine.cpus))
         first = run_first(self._watched, words, env, files)
-        if not first.finished.succeeded:
+        if not accepting(command.exit_status, first.finished, first.finished.output).succeeded:
             raise ProgramFailed(_failure(command, first.finished, files / "output.txt"))
         changed = self._journal.end_first_run()
         if first.input == (copy := files / "input.txt"):
@@ -280,7 +281,10 @@ def _failure(command: TypedCommand, finished: Finished, log: Path) -> str:
     said = (
         f"Its output is in {_shown(str(log))}, and ends with:" if lines else "It printed nothing."
     )
-    return "\n  ".join((f"{shorten(command.words[0], 200)} {ending} {said}", *lines))
+    message = "\n  ".join((f"{shorten(command.words[0], 200)} {ending} {said}", *lines))
+    if finished.ending == "exit" and command.exit_status != finished.code <= MOST_EXIT_STATUS:
+        message += f"\nIf that status is no failure, add --exit-status {finished.code}."
+    return message
 
 
 def _say_times(run: RunRecord) -> None:

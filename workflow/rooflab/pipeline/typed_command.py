@@ -26,6 +26,7 @@ class TypedCommand:
     """The values of the two options. They are empty if the option was not given."""
     thread_counts: dict[str, str]
     """The caller's own variables, such as OMP_NUM_THREADS."""
+    exit_status: int = 0
 
     @property
     def is_swept(self) -> bool:
@@ -86,6 +87,7 @@ class TypedCommand:
             "directory": str(Path.cwd()),
         }
         variant |= {"stdin": str(stdin)} if stdin else {}
+        variant |= {"exit_status": self.exit_status} if self.exit_status else {}
         if not self.is_swept:
             variant |= {"pin": False} | ({"env": self.thread_counts} if self.thread_counts else {})
         threads = list(self._swept_threads()) if self.is_swept else [seen[0]]

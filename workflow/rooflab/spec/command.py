@@ -17,6 +17,8 @@ BUILD_FOLDER = "build"
 BUILT_WITH = ("precision", "REAL", "compiler", "flags")
 """What a build may depend on, beside the tunables."""
 FORMS = ("", "text", "npy")
+MOST_EXIT_STATUS = 125
+"""A higher one says that a program could not start, or was ended by a signal."""
 TIME_UNITS = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
 
 
@@ -39,6 +41,8 @@ class Command:
     """The file that it gets as its standard input."""
     pin: bool = True
     """If this is false, rooflab sets neither its CPUs nor its number of threads."""
+    exit_status: int = 0
+    """A status that counts as success, as 0 does."""
 
     @property
     def key(self) -> object:
@@ -80,6 +84,7 @@ def parse_command(node: "Node", offered: Offered) -> Command:
         directory=node.get("directory", "").text,
         stdin=str(node["stdin"].file()) if "stdin" in node else "",
         pin=node.get("pin", True).data,
+        exit_status=int(node.get("exit_status", 0).data),
     )
 
 
