@@ -45,6 +45,16 @@ def test_ratios_outside_the_interval_are_those_that_the_rank_test_rejects(count)
         assert 0.02 < stats.mannwhitneyu(top, bottom * ratio, method="exact").pvalue <= 0.05
 
 
+@pytest.mark.parametrize("digits", [1, 12])
+def test_long_series_get_the_interval_that_listing_all_pairs_gives(monkeypatch, digits):
+    random = np.random.default_rng(0)
+    top, bottom = ((1 + random.pareto(1.5, count)).round(digits) for count in (900, 400))
+    (found,) = ratio_estimates(top, bottom, [0.95])
+    monkeypatch.setattr("rooflab.core.statistics._MOST_PAIRS", 10**6)
+    (listed,) = ratio_estimates(top, bottom, [0.95])
+    assert (found.low, found.high) == pytest.approx((listed.low, listed.high), rel=1e-9)
+
+
 @given(TIMES, TIMES, st.randoms())
 def test_the_order_of_samples_does_not_matter(a, b, random):
     shuffled = [Timed(random.sample(times, len(times))) for times in (a, b)]

@@ -1,6 +1,7 @@
 """Intervals for a median and for a ratio of medians. The process is the independent sample."""
 
 import bisect
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ _MEDIAN_LEVEL = 0.975
 RATIO_LEVEL = 0.96
 _MOST_PAIRS = 40_000
 _MOST_EXACT, _MOST_EXACT_PAIRS = 200, 60
+_INTERPOLATIONS = 12
 _RESOLUTION = 1e-12
 
 _Array = NDArray[np.float64]
@@ -146,16 +148,21 @@ def _ranked_differences(a: _Array, b: _Array) -> Callable[[int], float]:
 
 
 def _select(a: _Array, b: _Array, rank: int) -> float:
-    """Finds the difference of this rank by bisection, without listing all pairs.
+    """Finds the difference of this rank without listing all pairs, by narrowing two bounds.
 
     For each of `a`, the values of `b` from `first` to `last` give differences between the bounds.
     """
     low, high, total = a[0] - b[-1], a[-1] - b[0], len(a) * len(b)
     first, last = np.zeros(len(a), int), np.full(len(a), len(b))
-    while (last - first).sum() > 2 * len(a):
-        middle = (low + high) / 2
+    for step in itertools.count():
+        if (between := (last - first).sum()) <= 2 * len(a):
+            break
         if high - low < _RESOLUTION:  # Very many pairs tie.
-            return float(middle)
+            return float((low + high) / 2)
+        # Interpolation that aims a little towards the middle closes in from both sides. Bisection
+        # takes over where the differences are not spread evenly.
+        share = (rank - total + last.sum()) / between if step < _INTERPOLATIONS else 0.5
+        middle = low + (high - low) * (share + 0.1 * (0.5 - share))
         cut = np.searchsorted(b, a - middle)
         if total - cut.sum() > rank:
             high, first = middle, cut

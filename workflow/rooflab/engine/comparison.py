@@ -8,7 +8,7 @@ interval comes from the spread between the rounds.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import median
 
 from rooflab.core.statistics import (
@@ -141,7 +141,15 @@ def _speedups(baseline: Timed, point: Timed, levels: Sequence[float]) -> list[Es
         return [_ratio_of_intervals(baseline.time, point.time)] * len(levels)
     if len(ratios := _round_ratios(baseline, point)) >= _FEWEST_PAIRS:
         return paired_estimates(ratios, levels)
-    return ratio_estimates(baseline.times, point.times, levels)
+    return list(_unpaired(tuple(baseline.times), tuple(point.times), tuple(levels)))
+
+
+@lru_cache(maxsize=256)
+def _unpaired(
+    top: Sequence[float], bottom: Sequence[float], levels: Sequence[float]
+) -> list[Estimate]:
+    """Places, speed-ups and advice compare the same pairs, and a long imported series is slow."""
+    return ratio_estimates(top, bottom, levels)
 
 
 def _round_ratios(top: Timed, bottom: Timed) -> list[float]:

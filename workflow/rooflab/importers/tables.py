@@ -34,6 +34,10 @@ _NUMBERS = {
     )
     for mark, other in _OTHER.items()
 }
+_PLAIN_NUMBERS = {
+    mark: re.compile(rf"\d{{1,20}}[{mark}]\d+(?:[eE][-+]?\d\d?)?", re.ASCII) for mark in _OTHER
+}
+"""Nearly all times are written so, and need none of the care that `number` takes."""
 AMBIGUOUS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 """1,234 is above a thousand in one country, and below 2 in another."""
 UNCLEAR = "'{}' may hold a decimal mark or a thousands separator, and no other cell shows which."
@@ -199,8 +203,12 @@ def number(cell: str, mark: str = ".") -> int | float | None:
 def numbers(cells: "pd.Series[str]", mark: str = ".") -> "pd.Series[float]":
     """NaN where a cell is not a number."""
     codes, distinct = pd.factorize(cells.to_numpy())
-    values = (math.nan if (value := number(cell, mark)) is None else value for cell in distinct)
-    return pd.Series(np.fromiter(values, float)[codes], cells.index)
+    is_plain = _PLAIN_NUMBERS[mark].fullmatch
+    values = [
+        float(cell.replace(mark, ".")) if is_plain(cell) else number(cell, mark)
+        for cell in distinct
+    ]
+    return pd.Series(np.array(values, float)[codes], cells.index)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
