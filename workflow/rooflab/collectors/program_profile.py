@@ -44,8 +44,8 @@ _MOST_FUNCTIONS, _MOST_LOOPS, _MOST_LINES, _LOOP_LINES = 500, 300, 30, 12
 _NOTABLE = 0.1
 _OTHERS = "(other functions)"
 _TIMEOUTS = 2
-_ENOUGH_OBSERVATIONS, _MOST_SECONDS, _MOST_RUNS = 800, 1.5, 20
-"""A short program runs again until it has that many independent samples, within these limits."""
+_WANTED_WITHIN_SECONDS, _MOST_RUNS = {800: 1.5, 200: 8}, 20
+"""A short program runs again until it has that many independent samples, within that time."""
 _COMPILERS_LIBRARY = re.compile(r"lib(stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|quadmath)[-.]")
 
 
@@ -79,10 +79,11 @@ def _sampled_run(inspection: Inspection) -> Recording:
 
 
 def _needs_another_run(runs: list[Recording]) -> bool:
-    return (
-        0 < sum(run.observations for run in runs) < _ENOUGH_OBSERVATIONS
-        and len(runs) < _MOST_RUNS
-        and sum(run.wall for run in runs) + runs[-1].wall < _MOST_SECONDS
+    observations = sum(run.observations for run in runs)
+    seconds = sum(run.wall for run in runs) + runs[-1].wall
+    return len(runs) < _MOST_RUNS and any(
+        0 < observations < wanted and seconds < most
+        for wanted, most in _WANTED_WITHIN_SECONDS.items()
     )
 
 
