@@ -399,3 +399,14 @@ OTHER = "x86_64-linux-gnu-gcc" if platform.machine() == "aarch64" else "aarch64-
 def test_the_tracer_compiles_for_the_other_architecture():
     sources = [SOURCES / "tracer.c", SOURCES / "preload.c"]
     subprocess.run([OTHER, "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *sources], check=True)
+
+
+def test_a_time_is_stored_under_the_variables_of_the_job_that_measured_it(lab, monkeypatch):
+    variant = {"command": ["sh", "-c", "echo took $AMOUNT"], "metrics": {"time_s": r"took (\S+)"}}
+    lab.experiment({"kernel": {"variants": {"app": variant}}, "measure": {"repetitions": 1}})
+    monkeypatch.setenv("AMOUNT", "1")
+    lab.check()
+    monkeypatch.setenv("AMOUNT", "2")
+    assert lab.measure().time_s[0] == 2
+    monkeypatch.setenv("AMOUNT", "1")
+    assert lab.run().time_s[0] == 1

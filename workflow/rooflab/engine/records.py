@@ -7,7 +7,7 @@ used only while all those dependencies are unchanged.
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -108,6 +108,12 @@ class Records:
 
     def recall_check(self, point: Point) -> Check | None:
         return self.checks.get(point) or self._newest("checks", self._check_key(point), Check)[1]
+
+    def adopt(self, checks: Iterable[tuple[Point, Check]]) -> None:
+        """Takes over the checks of an earlier job, which may have had other variables."""
+        self.checks.update(
+            (point, check) for point, check in checks if all(map(self._holds, check.dependencies))
+        )
 
     def recall_too_slow(self, point: Point, limit: float) -> Check | None:
         found = self._newest("checks", digest(self._check_key(point), "too slow"), Check)[1]

@@ -68,7 +68,7 @@ def measure(workspace: Workspace, name: str) -> None:
 
     with _evaluator(workspace, name) as evaluator:
         made, ceilings = evaluator.plan, None
-        evaluator.checks.update(handed_over(workspace, name, "checks", list[tuple[Point, Check]]))
+        evaluator.records.adopt(handed_over(workspace, name, "checks", list[tuple[Point, Check]]))
         if made.request.probe and workspace.shard:  # No job knows its node before it has begun.
             ceilings = probing.probed(workspace, made.machine, made.request.not_before)
         elif made.request.probe and not (ceilings := probing.stored(workspace, made.machine)):
