@@ -117,6 +117,8 @@ def test_wider_vectors_are_tried_only_on_a_core_that_has_them(monkeypatch):
         found = diagnosed(DENSE, seconds, demand)
         assert (found.word, "wide" in found.remedies) == (word, True)
         assert "256 bits, on a core that has 512" in found.finding
+    assert "wider" in found.step
+    assert "wider" not in with_trials(found, [TriedStep("wide", "", 1, 0.9, 1.1)], None).step
 
 
 def test_the_shares_are_the_model_s_times():

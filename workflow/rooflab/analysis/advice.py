@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rooflab.analysis.causes import aliasing
-from rooflab.analysis.diagnosis import Diagnosis
+from rooflab.analysis.diagnosis import RAISE_THE_PEAK, Diagnosis
 from rooflab.analysis.explanation import NOTHING, explain
 from rooflab.analysis.results import Compared, Row
 from rooflab.core.groups import grouped
@@ -19,6 +19,7 @@ _NEARLY_AS_GOOD = 0.9
 _CHANGE_ANSWERS = ("fast_math", "restrict_fast_math", "flush")
 _AFTER_NO_GAIN = {
     ("too_small", "one_thread"): ("too_small", "Give each call more work."),
+    ("at_roof", "wide"): ("at_roof", RAISE_THE_PEAK),
     ("aliasing", "restrict"): (
         "not_vectorized",
         "Put '#pragma omp simd' before the loop, or read the compiler's remaining remarks.",

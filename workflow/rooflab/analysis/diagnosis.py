@@ -19,6 +19,7 @@ from rooflab.spec.layout import Work
 from rooflab.store.counts import OPENMP, Counts, Origin, Remark, Tally
 from rooflab.store.symptoms import SourceLine, Symptoms, TriedStep
 
+RAISE_THE_PEAK = "Only fewer operations or a narrower type would raise the roof."
 _MARGIN = 1.1
 """A promised gain is raised by this factor, because the roof and the point are both noisy."""
 _LEAST_SHARE = 0.25
@@ -244,8 +245,7 @@ def at_roof(case: Evidence) -> Diagnosis:
         if case.loops and causes.uses_half_width(case, case.loops[0]):
             finding += f" {causes.HALF_WIDTH}"
             return Diagnosis("at_roof", finding, "Use wider vectors.", remedies=("wide",))
-        step = "Only fewer operations or a narrower type would raise the roof."
-        return Diagnosis("at_roof", finding, step)
+        return Diagnosis("at_roof", finding, RAISE_THE_PEAK)
     level = actual.level if actual.bound == "compute" else actual.bound
     if level == "L1" and case.shares.limited_by == "memory":
         level = case.busiest_level or level
