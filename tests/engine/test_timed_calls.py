@@ -364,12 +364,13 @@ def command(lab, script, **experiment):
     variant = {"command": words, "source": "p.sh", "metrics": {"time_s": r"took (\S+)"}}
     twice(lab, {"v": variant}, **experiment)
     lab.check()
-    (lab.root / "state/checked").touch()
-    return lab.measure().iloc[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JOB_ID", "timing")  # A job's own variable does not cause another check.
+        return lab.measure().iloc[0]
 
 
 def test_a_commands_timed_runs_are_checked(lab):
-    row = command(lab, 'echo took 1; factor=2; if [ -e "$3/checked" ]; then factor=3; fi')
+    row = command(lab, 'echo took 1; factor=2; if [ "$JOB_ID" = timing ]; then factor=3; fi')
     assert row.status == "wrong" and "while being timed" in row.message
 
 

@@ -44,8 +44,8 @@ _MOST_FUNCTIONS, _MOST_LOOPS, _MOST_LINES, _LOOP_LINES = 500, 300, 30, 12
 _NOTABLE = 0.1
 _OTHERS = "(other functions)"
 _TIMEOUTS = 2
-_WANTED_WITHIN_SECONDS, _MOST_RUNS = {800: 1.5, 200: 8}, 20
-"""A short program runs again until it has that many independent samples, within that time."""
+_GOALS = ((800, 20, 1.5), (200, 3, 8))
+"""A short program runs again until it has that many independent samples, runs or seconds."""
 _COMPILERS_LIBRARY = re.compile(r"lib(stdc\+\+|c\+\+(abi)?|gcc_s|gfortran|quadmath)[-.]")
 
 
@@ -81,9 +81,9 @@ def _sampled_run(inspection: Inspection) -> Recording:
 def _needs_another_run(runs: list[Recording]) -> bool:
     observations = sum(run.observations for run in runs)
     seconds = sum(run.wall for run in runs) + runs[-1].wall
-    return len(runs) < _MOST_RUNS and any(
-        0 < observations < wanted and seconds < most
-        for wanted, most in _WANTED_WITHIN_SECONDS.items()
+    return any(
+        0 < observations < wanted and len(runs) < most_runs and seconds < most_seconds
+        for wanted, most_runs, most_seconds in _GOALS
     )
 
 
