@@ -172,6 +172,13 @@ def test_a_kernels_inner_loop_is_listed_beside_its_nest(lab):
     assert loops.time_share["twice:4"] >= loops.time_share["twice:5"] > 0.8
 
 
+def test_the_loop_that_calls_a_kernel_is_not_among_its_loops(lab):
+    twice(lab, {"tiny": "y[0] = 2 * x[0];"}, sweep={"n": 1}, profile=True)
+    lab.run()
+    profile = lab.store.run("e").outcomes[0].profile
+    assert profile.functions["(calling it)"] and not profile.loops
+
+
 def test_long_runs_and_many_cpus_are_sampled_less_often():
     assert [sampling_period(seconds, 1) for seconds in (3, 7.5, 600)] == [0.002, 0.003, 0.004]
     assert sampling_period(1, 128) == 0.128

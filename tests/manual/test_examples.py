@@ -181,7 +181,7 @@ def test_scripts_launchers_and_thread_counts(example, type_in, monkeypatch):
     # Beside so small a program, the launcher's start-up would be worth decoding in full.
     monkeypatch.setattr(translation, "_UNDECODED", 1)
     monkeypatch.setattr(translation, "_ALWAYS_DECODED", 5000)
-    monkeypatch.setattr(program_profile, "_MOST_RUNS", 1)
+    monkeypatch.setattr(program_profile, "_GOALS", ())
     monkeypatch.setattr(callgrind, "version", lambda: None)  # On Arm it would take minutes.
     copy_stand_ins(folder := type_in.folder, "solver.c")
     subprocess.run(["cc", "-O1", "-g", "solver.c", "-o", "solver"], cwd=folder, check=True)
@@ -480,7 +480,7 @@ def test_python_variants(example, lab):
 @needs("mpicc", "mpirun", "gfortran", "make")
 @covers("programs.md")
 def test_programs_in_an_experiment(example, type_in, lab, monkeypatch):
-    monkeypatch.setattr(program_profile, "_MOST_RUNS", 1)  # A short program is sampled 20 times.
+    monkeypatch.setattr(program_profile, "_GOALS", ())  # A short program is sampled 20 times.
     copy_stand_ins(lab.root / "config/experiments", "solver.c")
     lab.configure(**QUICK | ONCE)
     lab.experiment({"kernel": example("parameters:").keys})

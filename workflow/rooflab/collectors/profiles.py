@@ -36,9 +36,10 @@ def sample_point(subject: Subject) -> Profile:
         place = program.place(site := program.before(reported))
         places[place] += samples
         functions["(calling it)" if place.is_harness else place.function] += samples
-        if place.loop:
-            loops[place.loop] += samples
-        if place.loop and place.inner_loop and (inner := program.loop(site)):
+        if place.is_harness or not place.loop:
+            continue
+        loops[place.loop] += samples
+        if place.inner_loop and (inner := program.loop(site)):
             loops[place.inner_loop] += samples
             inner_loops[place.inner_loop] = Part(
                 place.function, "", inner.file, inner.line, inner.last_line, within=place.loop
