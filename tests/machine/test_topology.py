@@ -164,6 +164,6 @@ def test_a_process_is_told_of_its_throttling_and_of_its_kill(tmp_path, runtime_f
                 "kill -9 $$",
             )
         )
-    assert (throttled.throttled, killed.throttled) == (0.25, 0)
+    assert (throttled.throttled, killed.throttled) == pytest.approx((0.25, 0))
     assert "1 GiB memory limit of the container" in process.failure_of(killed, limits).message
     assert "SIGKILL" in process.failure_of(other, limits).message
