@@ -58,9 +58,8 @@ def study_models(
     models = []
     for place, fitted in enumerate(wholes.models):
         if model.verify:
-            fitted = _verified(
-                fitted, series_of(fitted.region, fitted.metric, every[fitted.region])
-            )
+            measured = series_of(fitted.region, fitted.metric, every[fitted.region])
+            fitted = _verified(fitted, measured)
         if fitted.metric == TIME and (model.budget or place < _DRAWN):
             fitted = replace(fitted, spending=_spending(run, model, known[fitted.region]))
         models.append(fitted)

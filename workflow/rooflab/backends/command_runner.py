@@ -163,9 +163,8 @@ class CommandRunner(Runner):
         return accepting(self.command.exit_status, finished, output), output
 
     def failure(self, finished: process.Finished, output: str) -> PointFailure:
-        for words, why in _REFUSALS.items():
-            if words in output:
-                return PointFailure("skipped", why)
+        if why := _refusal_in(output):
+            return PointFailure("skipped", why)
         process.require_disk_space(finished.output, self.cwd)
         return process.failure_of(finished, self.limits, is_kernel=False)
 
@@ -187,11 +186,15 @@ class CommandRunner(Runner):
             shutil.rmtree(self.folder, ignore_errors=True)
 
 
+def _refusal_in(output: str) -> str | None:
+    return next((why for words, why in _REFUSALS.items() if words in output), None)
+
+
 def accepting(status: int, finished: process.Finished, output: str) -> process.Finished:
     """Takes this exit status for success, unless it is MPI's refusal to start the program."""
-    is_refused = any(words in output for words in _REFUSALS)
-    is_accepted = (finished.ending, finished.code) == ("exit", status) and not is_refused
-    return replace(finished, code=0) if is_accepted else finished
+    if status and (finished.ending, finished.code) == ("exit", status) and not _refusal_in(output):
+        return replace(finished, code=0)
+    return finished
 
 
 def sample_of(

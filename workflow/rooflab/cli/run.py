@@ -8,8 +8,7 @@ from pathlib import Path
 
 import click
 
-from rooflab.core.errors import RooflabError
-from rooflab.spec.command import MOST_EXIT_STATUS
+from rooflab.core.errors import MOST_EXIT_STATUS, RooflabError
 
 _MOST_WORKERS = 100_000
 

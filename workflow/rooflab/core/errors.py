@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from rooflab.core.user_text import for_users
 
+MOST_EXIT_STATUS = 125
+"""A higher one says that a program could not start, or was ended by a signal."""
 # What people mean by a word, where the nearest spelling would be no help or the wrong one.
 _SYNONYMS = {
     "fp64": ("double", "float64"),

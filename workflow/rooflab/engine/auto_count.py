@@ -10,9 +10,9 @@ from rooflab.store.records import Outcome
 from rooflab.store.symptoms import Symptoms
 
 _FOR_ALL, _FOR_THE_EXPLAINED = 6.0, 2.0
-_LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT, _MOST_BYTES_A_POINT = 4.0, 0.3, 2, 3e8
+_LEAST_SECONDS, _SECONDS_A_POINT, _CALLS_A_POINT = 4.0, 0.3, 2
 """The budgets in seconds. The one for points without a diagnosis grows with the timed points."""
-_BUILD_SECONDS, _BYTES_A_SECOND = 0.4, 1e8
+_BUILD_SECONDS, _BYTES_A_SECOND, _MOST_BYTES_A_POINT = 0.4, 1e8, 3e8
 _WATCHING, _COUNTING = (0.2, 2), (0.2, 20)
 _SAMPLING, _EMULATING = (2.5, 2), (1.5, 150)
 _SAMPLING_A_PROGRAM, _COUNTING_A_PROGRAM = (0.5, 1.1), (1.0, 5)

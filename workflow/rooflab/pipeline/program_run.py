@@ -15,7 +15,7 @@ from rooflab.backends.file_journal import FileJournal
 from rooflab.backends.process import Finished, signal_ending
 from rooflab.backends.runtime import prepare_runtime
 from rooflab.backends.watching import Watcher
-from rooflab.core.errors import Location, shorten
+from rooflab.core.errors import MOST_EXIT_STATUS, Location, shorten
 from rooflab.core.point import namer
 from rooflab.core.progress import time_left
 from rooflab.core.units import show_seconds
@@ -34,7 +34,6 @@ from rooflab.pipeline.program_folder import ProgramFolder
 from rooflab.pipeline.typed_command import NAME, TypedCommand, experiment_yaml
 from rooflab.report.figures import FIGURES
 from rooflab.report.tables.folder import OTHER_FILES, TABLES
-from rooflab.spec.command import MOST_EXIT_STATUS
 from rooflab.spec.config import find_hardware, load_config
 from rooflab.spec.document import node_of
 from rooflab.spec.experiment import experiment_from

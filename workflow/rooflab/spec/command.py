@@ -17,8 +17,6 @@ BUILD_FOLDER = "build"
 BUILT_WITH = ("precision", "REAL", "compiler", "flags")
 """What a build may depend on, beside the tunables."""
 FORMS = ("", "text", "npy")
-MOST_EXIT_STATUS = 125
-"""A higher one says that a program could not start, or was ended by a signal."""
 TIME_UNITS = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
 
 
